@@ -1,0 +1,6 @@
+_base_ = [
+    "../_base_/models/2dtan.py",
+    "../_base_/datasets/charades-sta_vgg.py",
+    "../_base_/schedules/adam-clip_100e.py",
+    "../_base_/default_runtime.py",
+]

@@ -1,0 +1,3 @@
+_base_ = ["adam_100e.py"]
+
+optim_wrapper = dict(clip_grad=dict(max_norm=10))

@@ -1,0 +1,4 @@
+# Table 4, row 1: a dense single-scale map and plain convolutions.
+_base_ = ["ms2dtan_charades-sta_c3d.py"]
+
+model = dict(neck=dict(scales=1, anchors=64), head=dict(context=dict(gated=False)))

@@ -1,0 +1,6 @@
+_base_ = [
+    "../_base_/models/ms2dtan-star.py",
+    "../_base_/datasets/tacos_c3d.py",
+    "../_base_/schedules/adam_100e.py",
+    "../_base_/default_runtime.py",
+]

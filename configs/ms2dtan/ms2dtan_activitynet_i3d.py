@@ -1,0 +1,8 @@
+_base_ = [
+    "../_base_/models/ms2dtan.py",
+    "../_base_/datasets/activitynet_i3d.py",
+    "../_base_/schedules/adam_100e.py",
+    "../_base_/default_runtime.py",
+]
+
+model = dict(time_axis=dict(type="Resample", reduce="middle"))

@@ -1,0 +1,3 @@
+_base_ = ["mstrm_activitynet_c3d-pca.py"]
+
+model = dict(head=dict(type="MatchHead"))

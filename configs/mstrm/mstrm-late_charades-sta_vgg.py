@@ -1,0 +1,3 @@
+_base_ = ["mstrm_charades-sta_vgg.py"]
+
+model = dict(head=dict(type="MatchHead"))

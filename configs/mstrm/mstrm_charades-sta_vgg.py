@@ -1,0 +1,8 @@
+_base_ = [
+    "../_base_/models/mstrm.py",
+    "../_base_/datasets/charades-sta-srl_vgg.py",
+    "../_base_/schedules/trm_18e.py",
+    "../_base_/default_runtime.py",
+]
+
+train_dataloader = dict(batch_size=12, dataset=dict(max_queries=64))

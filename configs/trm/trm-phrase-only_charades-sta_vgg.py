@@ -1,0 +1,3 @@
+_base_ = ["trm_charades-sta_vgg.py"]
+
+model = dict(losses=dict(consistency=None, exclusiveness=None))

@@ -1,0 +1,127 @@
+"""Loading configs, and fitting them to a user's own data."""
+
+import difflib
+import inspect
+import math
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.runner import Runner
+
+from .. import registry  # noqa: F401  (lets `_base_` name `mstan_plugin::`)
+from ..datasets.annotations import read_annotations
+from ..datasets.features import FeatureStore
+from ..errors import InputError, suggest
+from ..files import PathLike
+from ..structures.query import Query
+
+SHIPPED = (Path(__file__).parents[1] / ".mim" / "configs").resolve()
+_TOP_KEYS = {*inspect.signature(Runner.__init__).parameters} - {"self", "cfg"} | {
+    "activation_checkpointing", "compile", "custom_imports", "efficient_conv_bn_eval", "find_unused_parameters",
+    "fit_scales", "model_wrapper_cfg", "runner_type", "sync_bn",
+}  # fmt: skip
+_VALIDATION_SHARE = 0.1
+
+
+def shipped_configs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("[!_]*/*.py"))}
+
+
+def load_config(config: PathLike, options: dict[str, Any] | None = None) -> Config:
+    """Read a config from its file or by a shipped one's name, with `--cfg-options` applied."""
+    path = Path(config)
+    if not path.is_file():
+        shipped = shipped_configs()
+        if path.stem not in shipped or path.parent.name not in ("", shipped[path.stem].parent.name):
+            close = difflib.get_close_matches(path.stem, shipped, 1, 0)
+            raise InputError(f"{config}: no such config file or shipped config. Did you mean {close[0]!r}?")
+        path = shipped[path.stem]
+    try:
+        cfg = Config.fromfile(path)
+        cfg.merge_from_dict(options or {})
+    except Exception as error:  # a config is a program, and can raise anything
+        raise InputError(f"{path}: cannot load this config ({type(error).__name__}: {error}). Correct it.") from None
+    # A config may have variables of its own, so only a near miss counts as a typing error there.
+    overridden = {key.partition(".")[0] for key in options or {}}
+    for key in set(cfg) - _TOP_KEYS:
+        if key in overridden or difflib.get_close_matches(key, _TOP_KEYS, 1, 0.88):
+            raise InputError(f"{path}: nothing reads the config key {key!r}. {suggest(key, _TOP_KEYS)}")
+    return cfg
+
+
+def datasets_of(cfg: Config, *parts: str) -> Iterator[dict]:
+    """The configs of the datasets of the "train", "val" or "test" loaders, inside any wrappers."""
+    stack = [cfg[f"{part}_dataloader"]["dataset"] for part in reversed(parts) if cfg.get(f"{part}_dataloader")]
+    while stack:
+        dataset = stack.pop()
+        inner = dataset.get("datasets") or ([dataset["dataset"]] if "dataset" in dataset else [])
+        stack += reversed(inner)
+        if not inner:
+            yield dataset
+
+
+def set_annotations(cfg: Config, part: str, files: Sequence[str]) -> None:
+    """Use these files for the "train", "val" or "test" loader. Several become named splits."""
+    names = [Path(file).stem for file in files]
+    if len(set(names)) < len(names):
+        raise InputError(f"{', '.join(files)}: splits are named after their files. Give each file its own name.")
+    if (dataset := next(datasets_of(cfg, part), None)) is None:
+        raise InputError(f"{cfg.filename}: has no {part}_dataloader. Start from a shipped config.")
+    paths = [os.path.abspath(file) for file in files]
+    dataset.pop("holdout", None)
+    dataset["ann_file"] = paths[0] if len(paths) == 1 else dict(zip(names, paths, strict=True))
+    cfg[f"{part}_dataloader"]["dataset"] = dataset
+
+
+def hold_out_validation(cfg: Config) -> None:
+    """Validate on a share of the training videos."""
+    train = next(datasets_of(cfg, "train"))
+    train["holdout"] = _VALIDATION_SHARE
+    for dataset in datasets_of(cfg, "val"):
+        dataset.update(ann_file=train["ann_file"], holdout=_VALIDATION_SHARE)
+
+
+def _queries(dataset: dict) -> list[Query]:
+    files = dataset.get("ann_file") or {}
+    paths = [files] if isinstance(files, str) else files.values()
+    return [query for path in paths for query in read_annotations(path, dataset.get("durations")).queries]
+
+
+def fit_features(cfg: Config, part: str, clip_seconds: float | None) -> None:
+    """Take the width, and the rate and extractor where they are recorded, from the features."""
+    dataset, spec = next(datasets_of(cfg, part)), cfg.data_preprocessor
+    if clip_seconds is not None:
+        spec.update(clip_seconds=clip_seconds)
+    if not dataset.get("features") or not (queries := _queries(dataset)):
+        return  # the dataset says what is missing
+    store = FeatureStore(dataset["features"], dataset.get("feature_pattern"), dataset.get("feature_key"))
+    first = next((query for query in queries if query.vid in store), queries[0])
+    rows = store[first.vid]
+    unset = spec.get("width") is None
+    spec.update(width=rows.shape[1])
+    if rows.info:
+        spec.update(extractor=rows.info.extractor)
+        if clip_seconds is not None:  # a longer clip pools rows
+            spec.update(clip_pool=max(1, round(clip_seconds / rows.info.row_seconds)))
+        elif unset:
+            pool = max(1, round(1 / rows.info.row_seconds))
+            spec.update(clip_seconds=rows.info.row_seconds * pool, clip_pool=pool)
+    elif unset and spec.get("clip_seconds") is None:
+        raise InputError(
+            f"{store.path}: these features do not record their rate. Give the seconds a row with --clip-seconds "
+            f"(video {first.vid} has about {(first.duration or 0) / len(rows):.2g})."
+        )
+
+
+def fit_scales(cfg: Config) -> None:
+    """Add scales, and widen the window, until the longest training moment is within reach."""
+    seconds, neck, axis = cfg.data_preprocessor.get("clip_seconds"), cfg.model.neck, cfg.model.time_axis
+    lengths = [b - a for dataset in datasets_of(cfg, "train") for query in _queries(dataset) for a, b in query.windows]
+    if cfg.get("fit_scales") and axis.type == "Window" and seconds and seconds > 0 and lengths:
+        needed = 1 + math.ceil(math.log2(max(lengths) / seconds / neck.anchors))
+        if needed > neck.scales:
+            neck.scales = needed
+            axis.clips = max(axis.clips, neck.anchors * 2**needed)

@@ -1,0 +1,37 @@
+"""What MMEngine offers only with CUDA: mixed precision and several processes."""
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+from mmengine.config import Config
+from mmengine.device import get_device
+from mmengine.optim import OptimWrapper
+from torch import nn
+
+
+def bfloat16(enabled: bool = True) -> torch.autocast:
+    return torch.autocast(get_device(), torch.bfloat16, enabled)
+
+
+class Bf16OptimWrapper(OptimWrapper):
+    """bf16 on any device; `AmpOptimWrapper` refuses the CPU. bf16 needs no loss scaling."""
+
+    @contextlib.contextmanager
+    def optim_context(self, model: nn.Module) -> Iterator[None]:
+        with super().optim_context(model), bfloat16():
+            yield
+
+
+def join_without_cuda(cfg: Config) -> None:
+    """Start the process group on gloo, since MMEngine's launchers select a CUDA device."""
+    if cfg.get("launcher", "none") == "none" or torch.cuda.is_available():
+        return
+    if not torch.distributed.is_initialized():
+        torch.distributed.init_process_group("gloo")
+    cfg.model_wrapper_cfg = {
+        "type": "MMDistributedDataParallel",
+        "device_ids": None,
+        "broadcast_buffers": False,
+        "find_unused_parameters": cfg.get("find_unused_parameters", False),
+    }

@@ -1,0 +1,1 @@
+"""Annotations, features and the dataset that joins them. Only `grounding` and `transforms` need torch."""

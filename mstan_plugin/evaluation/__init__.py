@@ -1,0 +1,1 @@
+"""The evaluation protocol. Only `metric`, which the Runner uses, needs more than NumPy."""

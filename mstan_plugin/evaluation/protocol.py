@@ -1,0 +1,81 @@
+"""Rank n@m, mIoU and mAP."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import InputError
+
+RANKS = (1, 5)
+IOUS = (0.1, 0.3, 0.5, 0.7)
+TOP = 10
+_MAP_IOUS = np.linspace(0.5, 0.95, 10)
+_TOLERANCE = 1e-9  # so that rounding never decides a tie
+
+Windows = Sequence[Sequence[float]]  # each a start, an end and perhaps a score
+
+
+def describe(ties: str, clipped: bool) -> str:
+    """The two choices that published tables make silently."""
+    moments = "clipped to their video" if clipped else "left unclipped"
+    return f"Protocol: an IoU equal to the threshold is a {ties}; annotated moments are {moments}."
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The IoU of spans (..., 2), broadcast against each other."""
+    overlap = (np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0])).clip(min=0)
+    return overlap / ((a[..., 1] - a[..., 0]) + (b[..., 1] - b[..., 0]) - overlap).clip(min=1e-12)
+
+
+def passes(ious: np.ndarray, threshold: float | np.ndarray, ties: str) -> np.ndarray:
+    if ties not in ("miss", "hit"):
+        raise InputError(f"config: ties is {ties!r}. Choose 'miss' or 'hit'.")
+    return ious > threshold + (_TOLERANCE if ties == "miss" else -_TOLERANCE)
+
+
+def _padded(lists: Sequence[Windows], length: int) -> np.ndarray:
+    """(len(lists), length, 2), filled up with empty windows, which overlap nothing."""
+    counts = np.array([min(len(windows), length) for windows in lists])
+    result = np.zeros((len(lists), length, 2))
+    numbers = itertools.chain.from_iterable(window[:2] for windows in lists for window in windows[:length])
+    result[np.arange(length) < counts[:, None]] = np.fromiter(numbers, float).reshape(-1, 2)
+    return result
+
+
+def _average_precision(ious: np.ndarray, ties: str) -> np.ndarray:
+    """QVHighlights' AP of each query, from the IoUs (Q, TOP, windows), averaged over thresholds."""
+    free = np.ones((len(ious), len(_MAP_IOUS), ious.shape[2]), bool)
+    hits = np.zeros((len(ious), len(_MAP_IOUS), TOP), bool)
+    for rank in range(TOP):
+        open_ious = np.where(free, ious[:, None, rank], -1)
+        hits[..., rank] = passes(open_ious.max(2), _MAP_IOUS, ties)
+        free &= ~(hits[..., rank, None] & (np.arange(ious.shape[2]) == open_ious.argmax(2)[..., None]))
+    precision = hits.cumsum(2) / np.arange(1, TOP + 1)
+    interpolated = np.maximum.accumulate(precision[..., ::-1], 2)[..., ::-1]
+    return (interpolated * hits).sum(2).mean(1) / ious.shape[2]
+
+
+def per_query(truths: Sequence[Windows], predictions: Sequence[Windows], ties: str = "miss") -> dict[str, np.ndarray]:
+    """Each query's scores in percent. mAP is given if some query has several annotated windows.
+
+    Args:
+        truths: Each query's annotated windows.
+        predictions: Its predicted windows, best first. None at all is a miss.
+        ties: What an IoU equal to the threshold is: "miss" or "hit".
+    """
+    predicted, counts = _padded(predictions, TOP), np.array([len(windows) for windows in truths])
+    best, precision = np.zeros((len(truths), TOP)), np.zeros(len(truths))
+    for count in np.unique(counts):  # so that one query with many windows pads no other
+        group = np.flatnonzero(counts == count)
+        ious = iou(predicted[group, :, None], _padded([truths[i] for i in group], count)[:, None])
+        best[group] = ious.max(2)
+        if counts.max() > 1:
+            precision[group] = _average_precision(ious, ties)
+    scores = {f"R{n}@{m}": 100.0 * passes(best[:, :n].max(1), m, ties) for n in RANKS for m in IOUS}
+    scores["mIoU"] = 100 * best[:, 0]
+    return scores | ({"mAP": 100 * precision} if counts.max() > 1 else {})
+
+
+def summarise(scores: dict[str, np.ndarray]) -> dict[str, float]:
+    return {name: float(values.mean()) for name, values in scores.items()}

@@ -1,0 +1,22 @@
+"""The model and its parts. Importing this registers them."""
+
+from .backbones.clips import ClipBackbone
+from .backbones.glove import GloveLSTM
+from .backbones.transformer import TransformerText
+from .decoders import NMS
+from .grounder import Grounder
+from .heads.context import ConvContext, MaskedContext
+from .heads.heads import Head, MatchHead, TANHead
+from .heads.phrase_branch import PhraseBranch
+from .losses.base import Loss
+from .losses.constraints import ConsistencyLoss, ExclusivenessLoss
+from .losses.contrastive import ContrastiveLoss
+from .losses.iou import IoULoss
+from .necks.layouts import MultiScaleNeck, SingleScaleNeck
+from .time_axis import FeatureSpec, Resample, Window
+
+__all__ = [
+    "NMS", "ClipBackbone", "ConsistencyLoss", "ContrastiveLoss", "ConvContext", "ExclusivenessLoss", "FeatureSpec",
+    "GloveLSTM", "Grounder", "Head", "IoULoss", "Loss", "MaskedContext", "MatchHead", "MultiScaleNeck",
+    "PhraseBranch", "Resample", "SingleScaleNeck", "TANHead", "TransformerText", "Window",
+]  # fmt: skip

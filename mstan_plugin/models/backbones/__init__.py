@@ -1,0 +1,1 @@
+"""Encoders of clips and of text."""

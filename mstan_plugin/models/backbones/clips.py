@@ -1,0 +1,23 @@
+"""From feature rows to clip vectors."""
+
+from torch import Tensor, nn
+
+from ...registry import MODELS
+
+
+@MODELS.register_module()
+class ClipBackbone(nn.Module):
+    """A linear layer and a ReLU on each row, then the mean of each clip's rows.
+
+    Args:
+        channels: H, the width of the whole model.
+    """
+
+    def __init__(self, in_channels: int, clip_pool: int, channels: int) -> None:
+        super().__init__()
+        self.channels, self.clip_pool = channels, clip_pool
+        self.linear = nn.Linear(in_channels, channels)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """(B, T * clip_pool, in_channels) to (B, T, channels)."""
+        return self.linear(rows).relu().unflatten(1, (-1, self.clip_pool)).mean(2)

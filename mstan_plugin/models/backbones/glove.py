@@ -1,0 +1,109 @@
+"""Frozen word vectors and an LSTM."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from nltk.tokenize import NLTKWordTokenizer
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
+
+from ...errors import InputError, suggest
+from ...files import cache_path, replacing, stamp
+from ...registry import MODELS
+
+_TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
+    "words": re.compile(r"\w+").findall,
+    # The authors' three ways, which their released weights expect.
+    "spaces": str.split,
+    "spaces-no-stop": lambda text: text.strip().removesuffix(".").split(),
+    "nltk": lambda text: [w for s in re.split(r"(?<=[.!?])\s+", text) for w in NLTKWordTokenizer().tokenize(s)],
+}
+
+
+def _parse(path: Path) -> dict:
+    words: list[str] = []
+    blocks: list[np.ndarray] = []
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            lines = (line.rstrip().split(" ", 1) for line in file if line.strip())
+            while block := list(itertools.islice(lines, 20_000)):
+                blocks.append(np.loadtxt([numbers for _, numbers in block], np.float32, ndmin=2))
+                words += [word for word, _ in block]
+        return {"words": "\n".join(words), "vectors": torch.from_numpy(np.concatenate(blocks))}
+    except ValueError as error:
+        raise InputError(
+            f"{path}: cannot read the word vectors after line {len(words)} ({error}). "
+            "Each line must be a word and its numbers; unpack the file again."
+        ) from None
+
+
+def load_word_vectors(file: str) -> dict:
+    """The words, joined by newlines, and vectors of a GloVe text file. It is parsed only once."""
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"{file}: no word vectors here. Unpack https://nlp.stanford.edu/data/glove.6B.zip into {path.parent}, "
+            "or name your file with --cfg-options model.text_backbone.vectors=FILE."
+        )
+    cached = cache_path("words", str(path.resolve()), stamp(path))
+    if not cached.exists():
+        with replacing(cached) as scratch, scratch.open("wb") as out:
+            torch.save(_parse(path), out)
+    return torch.load(cached, weights_only=True, mmap=True)
+
+
+@MODELS.register_module()
+class GloveLSTM(nn.Module):
+    """An LSTM over frozen word vectors. An unknown word is zeros.
+
+    Args:
+        channels: The width of the output, both directions together.
+        vectors: A text file in GloVe's format.
+        bidirectional: If true, the output is the mean over words; if not, the last word's.
+        tokenizer: "words" drops punctuation. "spaces", "spaces-no-stop" and "nltk" are the authors'.
+        assets: What `export` returned, in place of the file.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        vectors: str = "data/glove/glove.6B.300d.txt",
+        layers: int = 3,
+        bidirectional: bool = True,
+        tokenizer: str = "words",
+        assets: dict | None = None,
+    ) -> None:
+        super().__init__()
+        if tokenizer not in _TOKENIZERS:
+            raise InputError(f"config: no tokenizer is called {tokenizer!r}. {suggest(tokenizer, _TOKENIZERS)}")
+        self.tokenizer = tokenizer
+        # Not a buffer: the table stays on disk, and only the rows of a batch reach the device.
+        self.table = assets or load_word_vectors(vectors)
+        self.index = {word: row for row, word in enumerate(self.table["words"].split("\n"))}
+        hidden = channels // 2 if bidirectional else channels
+        self.lstm = nn.LSTM(self.table["vectors"].shape[1], hidden, layers, bidirectional=bidirectional)
+        self.out_channels = hidden * 2 if bidirectional else hidden
+
+    def export(self) -> dict:
+        """What a checkpoint needs besides the weights."""
+        return self.table
+
+    def _embed(self, text: str) -> Tensor:
+        words = _TOKENIZERS[self.tokenizer](unicodedata.normalize("NFC", text).lower())
+        rows = torch.tensor([self.index.get(word, -1) for word in words] or [-1])
+        return self.table["vectors"][rows] * (rows >= 0)[:, None]
+
+    def forward(self, texts: list[str]) -> Tensor:
+        """(len(texts), out_channels)."""
+        words = pack_sequence([self._embed(text) for text in texts], enforce_sorted=False)
+        weight = next(self.parameters())
+        with torch.autocast(weight.device.type, enabled=False):  # small, and not every CPU has it in bf16
+            outputs, lengths = pad_packed_sequence(self.lstm(words.to(weight.device, weight.dtype))[0])
+        if self.lstm.bidirectional:
+            return outputs.sum(0) / lengths.to(outputs)[:, None]
+        return outputs[lengths - 1, torch.arange(len(texts))]

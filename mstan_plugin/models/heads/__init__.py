@@ -1,0 +1,1 @@
+"""From moment maps and text to scored candidates."""

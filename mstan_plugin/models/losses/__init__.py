@@ -1,0 +1,1 @@
+"""Each loss takes `Scores` and `Targets` and returns its named terms, before its `weight`."""

@@ -1,0 +1,28 @@
+"""Losses that teach each candidate its overlap with the annotated moment."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...registry import MODELS
+from ...structures.maps import Scores, Targets
+from .base import Loss
+
+
+@MODELS.register_module()
+class IoULoss(Loss):
+    """Binary cross-entropy against the IoU, averaged in each map and summed over the maps.
+
+    Args:
+        min_iou, max_iou: The IoUs that become targets of 0 and 1.
+    """
+
+    def __init__(self, min_iou: float = 0.5, max_iou: float = 1.0, weight: float = 1.0) -> None:
+        super().__init__(weight)
+        self.min_iou, self.max_iou = min_iou, max_iou
+
+    def forward(self, scores: Scores, targets: Targets) -> dict[str, Tensor]:
+        target = ((targets.ious - self.min_iou) / (self.max_iou - self.min_iou)).clamp(0, 1)
+        losses = F.binary_cross_entropy_with_logits(scores.logits, target, reduction="none") * scores.valid
+        maps = scores.candidates.maps
+        cells = maps.bincount(scores.valid.sum(0).float())
+        return {"iou": (losses.sum(0) / cells[maps].clamp(min=1)).sum()}

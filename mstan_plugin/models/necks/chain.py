@@ -1,0 +1,84 @@
+"""The features of every candidate moment, which both layouts share."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ...errors import InputError, suggest
+
+_KINDS = ("conv", "linear", "pool")
+
+
+class _Layer(nn.Module):
+    """One step of the chain, on (B, T, channels)."""
+
+    def __init__(self, kind: str, channels: int, kernel: int, stride: int) -> None:
+        super().__init__()
+        self.kernel, self.stride = kernel, stride
+        self.conv = nn.Conv1d(channels, channels, kernel, stride) if kind != "pool" else None
+        self.norm = nn.BatchNorm1d(channels) if kind == "conv" else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.conv is None:
+            return F.max_pool2d(x.mT[:, :, None], (1, self.kernel), (1, self.stride))[:, :, 0].mT
+        x = F.linear(x.unfold(1, self.kernel, self.stride).flatten(2), self.conv.weight.flatten(1), self.conv.bias)
+        if (norm := self.norm) is None:
+            return x
+        flat = x.flatten(0, 1)
+        # A single position has no statistics of its own.
+        own = self.training and len(flat) > 1
+        flat = F.batch_norm(flat, norm.running_mean, norm.running_var, norm.weight, norm.bias, own)
+        return flat.tanh().view_as(x)
+
+
+class MomentChain(nn.Module):
+    """A chain of 1-D layers, each of which lengthens the moments by one unit of its scale.
+
+    Args:
+        window: N, the fewest clips that a video is padded to.
+        scales: K. At scale s the unit is 2**s clips.
+        anchors: A, the lengths at each scale.
+        kind: "conv" (convolution, batch norm, tanh), "linear" (convolution alone) or "pool" (max).
+    """
+
+    def __init__(self, channels: int, window: int, scales: int, anchors: int, kind: str = "conv") -> None:
+        super().__init__()
+        if kind not in _KINDS:
+            raise InputError(f"config: the neck has no kind {kind!r}. {suggest(kind, _KINDS)}")
+        if not (isinstance(scales, int) and scales >= 1 and anchors >= 1) or (scales > 1 and anchors % 2):
+            raise InputError(
+                f"config: scales={scales!r}, anchors={anchors!r}. Both must be whole numbers from 1, "
+                "and anchors must be even when there is more than one scale."
+            )
+        self.window, self.scales, self.anchors = window, scales, anchors
+        self.unit = 2 ** (scales - 1)
+        self.longest = anchors * self.unit
+        if window < self.longest:
+            raise InputError(
+                f"config: {scales} scales of {anchors} anchors reach {self.longest} clips, but the time axis has "
+                f"{window}. Raise model.time_axis.clips, or lower the scales or anchors."
+            )
+        first = [(1, 1)] + [(2, 1)] * (anchors - 1)
+        later = [(3, 2)] + [(2, 1)] * (anchors // 2 - 1)
+        self.layers = nn.ModuleList(
+            nn.ModuleList(_Layer(kind, channels, *shape) for shape in (later if scale else first))
+            for scale in range(scales)
+        )
+
+    def columns(self, clips: Tensor, lengths: Tensor) -> list[list[tuple[int, Tensor]]]:
+        """For each scale, each new moment length with its features (B, starts, channels)."""
+        x, length, result = clips, 0, []
+        padded = int(lengths.min()) < clips.shape[1]
+        if padded:
+            x = x * (torch.arange(x.shape[1], device=x.device) < lengths[:, None])[..., None]
+        for scale, layers in enumerate(self.layers):
+            made = []
+            for layer in layers.children():
+                x = layer(x)
+                length += 2**scale
+                if padded:
+                    ends = torch.arange(x.shape[1], device=x.device) * 2**scale + length
+                    x = x * (ends <= lengths[:, None])[..., None]
+                made.append((length, x))
+            result.append(made)
+        return result

@@ -1,0 +1,92 @@
+"""From feature rows to clips on a time axis: the same steps in training, testing and inference."""
+
+import dataclasses
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseDataPreprocessor
+from torch import Tensor
+
+from ..errors import InputError, suggest
+from ..registry import MODELS
+from ..structures.sample import Sample
+
+
+@MODELS.register_module()
+class FeatureSpec(BaseDataPreprocessor):
+    """What a dataset's features are. The Runner hands it to the model as `data_preprocessor`.
+
+    Args:
+        width: The numbers in a feature row.
+        clip_seconds: The length of a clip; None if rows are spread evenly over each video.
+        clip_pool: The feature rows in a clip.
+        extractor: The recipe that made the features, where they record it.
+    """
+
+    def __init__(
+        self, width: int, clip_seconds: float | None = None, clip_pool: int = 1, extractor: dict | None = None
+    ) -> None:
+        super().__init__()
+        if not isinstance(width, int) or min(width, clip_pool) < 1:
+            raise InputError("config: data_preprocessor needs a width and a clip_pool of 1 or more.")
+        if clip_seconds is not None and not 0 < clip_seconds < math.inf:
+            raise InputError(f"config: clip_seconds is {clip_seconds}. Give a positive number of seconds.")
+        self.width, self.clip_pool, self.extractor = width, clip_pool, extractor
+        self.row_seconds = None if clip_seconds is None else clip_seconds / clip_pool
+
+    def forward(self, data: dict, training: bool = False) -> dict:
+        return data  # rows may still be on disk; the time axis reads those it needs
+
+
+def _read(rows: Any, device: torch.device) -> Tensor:
+    return F.normalize(torch.as_tensor(rows, dtype=torch.float32, device=device), dim=1)
+
+
+@MODELS.register_module()
+class Window:
+    """Clips of a fixed length. Training takes `clips` of them at random, inference all."""
+
+    def __init__(self, spec: FeatureSpec, clips: int) -> None:
+        self.spec, self.clips, self.clip_pool = spec, clips, spec.clip_pool
+
+    def __call__(self, rows: Any, sample: Sample, training: bool) -> tuple[Tensor, Sample]:
+        """Unit-length rows (clips * clip_pool, width), and the sample with its timing."""
+        pool = self.clip_pool
+        row_seconds = self.spec.row_seconds or sample.duration / len(rows)
+        clips, start = max(1, len(rows) // pool), 0
+        if training and clips > self.clips:
+            clips, start = self.clips, int(torch.randint(len(rows) - self.clips * pool + 1, ()))
+        features = _read(rows[start : start + clips * pool], self.spec.device)
+        if len(features) < pool:  # a video shorter than a clip is one clip
+            features = features[torch.arange(pool) * len(features) // pool]
+        timing: dict[str, Any] = {"clips": clips, "clip_seconds": row_seconds * pool, "offset": start * row_seconds}
+        return features, dataclasses.replace(sample, **timing)
+
+
+@MODELS.register_module()
+class Resample:
+    """Every video is `clips` clips of `clip_pool` rows.
+
+    Args:
+        reduce: "mean" averages the rows of a bin; "middle" takes the one in its middle.
+    """
+
+    def __init__(self, spec: FeatureSpec, clips: int, clip_pool: int = 1, reduce: str = "mean") -> None:
+        if reduce not in ("mean", "middle"):
+            raise InputError(f"config: Resample cannot reduce by {reduce!r}. {suggest(reduce, ['mean', 'middle'])}")
+        self.spec, self.clips, self.clip_pool, self.reduce = spec, clips, clip_pool, reduce
+
+    def __call__(self, rows: Any, sample: Sample, training: bool) -> tuple[Tensor, Sample]:
+        features = _read(rows[:], self.spec.device)
+        bins = self.clips * self.clip_pool
+        edges = (torch.arange(bins + 1).double() * len(rows) / bins).round().long().clamp(max=len(rows) - 1)
+        edges = edges.to(features.device)
+        if self.reduce == "middle":
+            features = features[(edges[:-1] + edges[1:]) // 2]
+        else:
+            index = torch.arange(int(edges[-1]), device=features.device)
+            means = F.embedding_bag(index, features, edges[:-1], mode="mean")
+            features = torch.where((edges[1:] > edges[:-1])[:, None], means, features[edges[:-1]])
+        return features, dataclasses.replace(sample, clips=self.clips, clip_seconds=sample.duration / self.clips)

@@ -1,0 +1,195 @@
+"""Moment maps, and the flat candidates that a head makes of them.
+
+B is videos, Q queries, M candidates, P phrases and J the width of a joint space.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ..ops.moments import iou
+from .sample import Sample
+
+
+@dataclass
+class MomentMap:
+    """One 2-D map of moments.
+
+    Attributes:
+        features: (B, rows, columns, channels), zero on invalid cells.
+        spans: (rows, columns, 2), each cell's start and end in clips.
+        valid: (B, rows, columns).
+        heights: (B,), the rows that each video's map would have alone.
+    """
+
+    features: Tensor
+    spans: Tensor
+    valid: Tensor
+    heights: Tensor
+
+    @cached_property
+    def used(self) -> tuple[Tensor, Tensor]:
+        """The rows and columns of the cells that are valid in some video."""
+        rows, columns = self.valid.any(0).nonzero(as_tuple=True)
+        return rows, columns
+
+    def flatten(self, values: Tensor) -> Tensor:
+        """The used cells of (N, rows, columns, ...) as (N, M, ...)."""
+        rows, columns = self.used
+        return values.flatten(1, 2).index_select(1, rows * values.shape[2] + columns)
+
+
+@dataclass
+class Candidates:
+    """The used cells of all maps, in one list.
+
+    Attributes:
+        spans: (M, 2), in clips.
+        maps: (M,), the map that each stands in.
+        valid: (B, M).
+    """
+
+    spans: Tensor
+    maps: Tensor
+    valid: Tensor
+
+    @classmethod
+    def of(cls, maps: list[MomentMap]) -> "Candidates":
+        return cls(
+            torch.cat([m.spans[m.used] for m in maps]),
+            torch.cat([torch.full_like(m.used[0], index) for index, m in enumerate(maps)]),
+            torch.cat([m.flatten(m.valid) for m in maps], 1),
+        )
+
+
+@dataclass
+class Texts:
+    """Encoded queries.
+
+    Attributes:
+        sentences: (Q, D).
+        phrases: (Q, P, D), if the head uses phrases.
+        phrase_mask: (Q, P), false on padding.
+    """
+
+    sentences: Tensor
+    phrases: Tensor | None = None
+    phrase_mask: Tensor | None = None
+
+    def __getitem__(self, index: Tensor) -> "Texts":
+        if self.phrases is None or self.phrase_mask is None:
+            return Texts(self.sentences[index])
+        return Texts(self.sentences[index], self.phrases[index], self.phrase_mask[index])
+
+
+@dataclass
+class Embeddings:
+    """Unit vectors in one joint space.
+
+    Attributes:
+        cells: (B, M, J).
+        texts: (Q, P, J); P is 1 for sentences.
+    """
+
+    cells: Tensor
+    texts: Tensor
+
+    def cosines(self, video: Tensor, queries: Tensor | slice = slice(None)) -> Tensor:
+        """(len(video), P, M): the chosen queries, each against the cells of its `video`."""
+        texts = self.texts[queries]
+        # One product per video, so that its cells are never copied for each query.
+        slot = (video[:, None] == video).tril(-1).sum(1)
+        grouped = texts.new_zeros(len(self.cells), int(slot.max()) + 1, *texts.shape[1:])
+        grouped[video, slot] = texts
+        return (grouped.flatten(1, 2) @ self.cells.mT).unflatten(1, grouped.shape[1:3])[video, slot].float()
+
+
+@dataclass
+class PhraseScores:
+    """What the phrase branch found.
+
+    Attributes:
+        logits: (Q, P, M).
+        mask: (Q, P), false for padding and dropped phrases.
+        weights: (Q, P).
+        scale: The factor from a cosine of `embeddings` to a logit.
+    """
+
+    logits: Tensor
+    mask: Tensor
+    weights: Tensor
+    embeddings: Embeddings
+    scale: float
+
+
+@dataclass
+class Scores:
+    """A head's answer.
+
+    Attributes:
+        video: (Q,), each query's place in the batch of videos.
+        logits: (Q, M).
+        contrast: The contrastive space, if the head has one.
+    """
+
+    candidates: Candidates
+    video: Tensor
+    logits: Tensor
+    phrases: PhraseScores | None = None
+    contrast: Embeddings | None = None
+
+    @cached_property
+    def valid(self) -> Tensor:
+        """(Q, M)."""
+        return self.candidates.valid[self.video]
+
+
+@dataclass
+class Targets:
+    """What the annotations say of a batch.
+
+    Attributes:
+        ious: (Q, M), each candidate's best IoU with an annotated window.
+        seconds: (Q, windows, 2), the annotated windows, padded with empty ones.
+        source: (B,), equal for samples cut from the same video.
+    """
+
+    ious: Tensor
+    seconds: Tensor
+    source: Tensor
+
+    @classmethod
+    def of(cls, samples: list[Sample], spans: Tensor) -> "Targets":
+        def padded(windows: list) -> Tensor:
+            rows = [torch.tensor(w, dtype=torch.float64) for w in windows]
+            return pad_sequence(rows, batch_first=True).to(spans.device)
+
+        pairs = [(sample, query) for sample in samples for query in sample.queries]
+        clips = padded([[[s.to_clips(t) for t in window] for window in q.windows] for s, q in pairs])
+        ious = iou(clips[:, :, None], spans.double()).amax(1).float()
+        vids = [sample.vid for sample in samples]
+        source = torch.tensor([vids.index(vid) for vid in vids], device=spans.device)
+        return cls(ious, padded([q.windows for _, q in pairs]), source)
+
+
+@dataclass
+class VideoScores:
+    """The scores of one whole video's valid candidates, for each of its sample's queries.
+
+    Attributes:
+        spans: (M, 2), in clips.
+        maps: (M,), the map that each stands in.
+        log_scores: (Q, M).
+        phrases: For each query, its phrases and their weights.
+        phrase_log_scores: (all those phrases, M), if the model has a phrase branch.
+    """
+
+    sample: Sample
+    spans: Tensor
+    maps: Tensor
+    log_scores: Tensor
+    phrases: list[list[tuple[str, float]]] = field(default_factory=list)
+    phrase_log_scores: Tensor | None = None

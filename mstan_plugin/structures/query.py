@@ -1,0 +1,43 @@
+"""A sentence about a video, and a model's answer to it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError
+
+Window = tuple[float, float]
+Prediction = dict[str, Any]  # one line of a predictions file
+
+MAX_QUERY_CHARACTERS = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """One query. Times are seconds.
+
+    Attributes:
+        windows: The annotated moments, if any.
+        phrases: Its phrases, or None to have them extracted.
+        phrase_windows: The annotated moments of each phrase, where they are known.
+        split: The name that its scores are reported under.
+    """
+
+    qid: str | int
+    vid: str
+    text: str
+    duration: float | None = None
+    windows: tuple[Window, ...] = ()
+    phrases: tuple[str, ...] | None = None
+    phrase_windows: tuple[tuple[Window, ...], ...] | None = None
+    split: str = ""
+
+
+def checked_text(text: object, place: str) -> str:
+    """The text of a query or phrase, without the space around it."""
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(f"{place}: the query is empty or not text. Give a sentence that describes the moment.")
+    if len(text) > MAX_QUERY_CHARACTERS:
+        raise InputError(
+            f"{place}: the query has {len(text):,} characters, past the limit of {MAX_QUERY_CHARACTERS:,}. Shorten it."
+        )
+    return text.strip()

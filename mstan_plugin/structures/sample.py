@@ -1,0 +1,31 @@
+"""A video with its queries, as a model receives it."""
+
+from dataclasses import dataclass
+
+from .query import Query
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A video and some of its queries. The model's time axis fills in the last three fields.
+
+    Attributes:
+        duration: In seconds.
+        clips: How many clips the model sees.
+        clip_seconds: The length of one.
+        offset: The second at which the first one starts.
+    """
+
+    vid: str
+    duration: float
+    queries: tuple[Query, ...] = ()
+    clips: int = 0
+    clip_seconds: float = 0.0
+    offset: float = 0.0
+
+    def to_clips(self, seconds: float) -> float:
+        return (seconds - self.offset) / self.clip_seconds
+
+    def to_seconds(self, clips: float) -> float:
+        """The time of a clip boundary, kept inside the video."""
+        return min(round(self.offset + clips * self.clip_seconds, 9), self.duration)
