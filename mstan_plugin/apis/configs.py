@@ -11,9 +11,10 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.runner import Runner
 
-from .. import registry  # noqa: F401  (lets `_base_` name `mstan_plugin::`)
+from ..compat import checkpoints
 from ..datasets.annotations import read_annotations
 from ..datasets.features import FeatureStore
+from ..engine import record
 from ..errors import InputError, suggest
 from ..files import PathLike
 from ..structures.query import Query
@@ -125,3 +126,14 @@ def fit_scales(cfg: Config) -> None:
         if needed > neck.scales:
             neck.scales = needed
             axis.clips = max(axis.clips, neck.anchors * 2**needed)
+
+
+def adopt(cfg: Config, checkpoint: PathLike) -> None:
+    """Take from a checkpoint its way to split words, and what a config for users' data leaves open."""
+    stored = record.read(checkpoints.load(checkpoint), checkpoint)["model"]
+    if "tokenizer" in stored["text_backbone"] and "tokenizer" in cfg.get("model", {}).get("text_backbone", {}):
+        cfg.model.text_backbone.tokenizer = stored["text_backbone"]["tokenizer"]
+    if "data_preprocessor" in cfg and cfg.data_preprocessor.get("width") is None:
+        cfg.data_preprocessor = stored["data_preprocessor"]
+        if cfg.get("fit_scales"):
+            cfg.model.neck.scales, cfg.model.time_axis.clips = stored["neck"]["scales"], stored["time_axis"]["clips"]

@@ -70,15 +70,6 @@ def train(cfg: Config, amp: bool = False) -> Path:
     return Path(runner.work_dir, hub.get_info("best_ckpt") or f"epoch_{runner.epoch}.pth")
 
 
-def adopt(cfg: Config, checkpoint: PathLike) -> None:
-    """Fill in what a config for users' own data leaves open, from the checkpoint trained with it."""
-    stored = record.read(checkpoints.load(checkpoint), checkpoint)["model"]
-    if "data_preprocessor" in cfg and cfg.data_preprocessor.get("width") is None:
-        cfg.data_preprocessor = stored["data_preprocessor"]
-        if cfg.get("fit_scales"):
-            cfg.model.neck.scales, cfg.model.time_axis.clips = stored["neck"]["scales"], stored["time_axis"]["clips"]
-
-
 def test(cfg: Config, checkpoint: PathLike, amp: bool = False) -> dict[str, float]:
     """Score a checkpoint on the config's test set."""
     cfg = cfg.copy()

@@ -66,7 +66,7 @@ def test(args: argparse.Namespace) -> None:
     from ..apis import configs, runs
 
     cfg = _load(args)
-    runs.adopt(cfg, args.checkpoint)
+    configs.adopt(cfg, args.checkpoint)
     if args.ann:
         configs.set_annotations(cfg, "test", args.ann)
     _apply_flags(cfg, args)

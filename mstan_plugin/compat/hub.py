@@ -14,9 +14,23 @@ def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
     try:
         return kind.from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"{name}: cannot load this model ({str(error).splitlines()[0]}). "
-            "Check the name and the connection, or give a folder that holds it."
-        ) from None
+        raise _unavailable(name, error) from None
     finally:
         logging.set_verbosity(verbosity)
+
+
+def hub_file(name: str, file: str) -> str:
+    """The path of a file of a model on the hub, or in a folder."""
+    from transformers.utils import cached_file
+
+    try:
+        return cached_file(name, file)
+    except (OSError, ValueError) as error:
+        raise _unavailable(name, error) from None
+
+
+def _unavailable(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"{name}: cannot load this model ({str(error).splitlines()[0]}). "
+        "Check the name and the connection, or give a folder that holds it."
+    )

@@ -3,7 +3,7 @@
 from .backbones.clips import ClipBackbone
 from .backbones.glove import GloveLSTM
 from .backbones.transformer import TransformerText
-from .decoders import NMS
+from .decoders import NMS, ExpectedOverlap
 from .grounder import Grounder
 from .heads.context import ConvContext, MaskedContext
 from .heads.heads import Head, MatchHead, TANHead
@@ -11,12 +11,14 @@ from .heads.phrase_branch import PhraseBranch
 from .losses.base import Loss
 from .losses.constraints import ConsistencyLoss, ExclusivenessLoss
 from .losses.contrastive import ContrastiveLoss
-from .losses.iou import IoULoss
+from .losses.iou import IoULoss, SoftmaxLoss
 from .necks.layouts import MultiScaleNeck, SingleScaleNeck
+from .necks.span_embedding import SpanEmbedding
 from .time_axis import FeatureSpec, Resample, Window
 
 __all__ = [
-    "NMS", "ClipBackbone", "ConsistencyLoss", "ContrastiveLoss", "ConvContext", "ExclusivenessLoss", "FeatureSpec",
-    "GloveLSTM", "Grounder", "Head", "IoULoss", "Loss", "MaskedContext", "MatchHead", "MultiScaleNeck",
-    "PhraseBranch", "Resample", "SingleScaleNeck", "TANHead", "TransformerText", "Window",
+    "NMS", "ClipBackbone", "ConsistencyLoss", "ContrastiveLoss", "ConvContext", "ExclusivenessLoss",
+    "ExpectedOverlap", "FeatureSpec", "GloveLSTM", "Grounder", "Head", "IoULoss", "Loss", "MaskedContext",
+    "MatchHead", "MultiScaleNeck", "PhraseBranch", "Resample", "SingleScaleNeck", "SoftmaxLoss", "SpanEmbedding",
+    "TANHead", "TransformerText", "Window",
 ]  # fmt: skip

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
-from ..ops.moments import nms
+from ..ops.moments import iou, nms
 from ..registry import MODELS
 from ..structures.maps import VideoScores
 from ..structures.query import Prediction
 
 _SCORES_AT_ONCE = 1 << 21
+_LIKELIEST = 512
 
 
 @MODELS.register_module()
@@ -53,3 +54,31 @@ class NMS:
                     for text, weight in phrases
                 ]
         return predictions
+
+
+@MODELS.register_module()
+class ExpectedOverlap(NMS):
+    """Rank by the overlap to expect with the true moment, taking the scores as its distribution.
+
+    Where a model hesitates between neighbouring spans, this picks the one that agrees with most
+    of them. The first moment gets the video's highest score, and the others their share of it.
+
+    Args:
+        sharpness: The distribution is the scores to this power.
+        power: The overlap is the IoU to this power; above 1, near hits count for more.
+    """
+
+    def __init__(self, iou_threshold: float = 0.5, top: int = 10, sharpness: float = 1.0, power: float = 2.0) -> None:
+        super().__init__(iou_threshold, top)
+        self.sharpness, self.power = sharpness, power
+
+    def select(self, spans: Tensor, log_scores: Tensor, top: int) -> tuple[Tensor, Tensor]:
+        # The likeliest spans hold the mass; those that plain NMS keeps make sure of `top` answers.
+        likeliest, index = log_scores.topk(min(_LIKELIEST, len(spans)))
+        choices = torch.cat([index, nms(spans, log_scores, self.iou_threshold, top)[0]], 1)
+        expected = torch.full_like(log_scores, -torch.inf)
+        for row, shares in enumerate((self.sharpness * likeliest).softmax(1)):
+            overlap = iou(spans[choices[row], None].float(), spans[index[row]].float()) ** self.power
+            value = (overlap * shares).sum(1).clamp(min=1e-30).log()
+            expected[row, choices[row]] = value - value.max() + likeliest[row, 0]
+        return super().select(spans, expected, top)

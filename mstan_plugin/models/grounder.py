@@ -27,6 +27,7 @@ class Grounder(BaseModel):
         time_axis: `Window` or `Resample`.
         losses: Losses by name. None switches an inherited one off.
         decoder: Turns scores into moments.
+        span_embedding: Tells each cell of the maps where and how long it is.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Grounder(BaseModel):
         head: dict,
         losses: dict[str, dict | None],
         decoder: dict,
+        span_embedding: dict | None = None,
     ) -> None:
         spec = MODELS.build(data_preprocessor, default_args={"type": "FeatureSpec"})
         super().__init__(spec)
@@ -47,6 +49,7 @@ class Grounder(BaseModel):
         channels = self.backbone.channels
         self.text_backbone = MODELS.build(text_backbone, default_args={"channels": channels})
         self.neck = MODELS.build(neck, default_args={"channels": channels, "window": axis.clips})
+        self.span_embedding = span_embedding and MODELS.build(span_embedding, default_args={"channels": channels})
         sizes = {"channels": channels, "text_channels": self.text_backbone.out_channels, "num_maps": self.neck.num_maps}
         self.head = MODELS.build(head, default_args=sizes)
         self.losses = nn.ModuleDict({name: MODELS.build(loss) for name, loss in losses.items() if loss})
@@ -81,7 +84,8 @@ class Grounder(BaseModel):
         lengths = [sample.clips for sample in samples]
         clips = pad_sequence(list(self.backbone(torch.cat(features)[None])[0].split(lengths)), batch_first=True)
         clips = nn.functional.pad(clips, (0, 0, 0, max(0, self.time_axis.clips - clips.shape[1])))
-        return self.head.encode(self.neck(clips, torch.tensor(lengths, device=clips.device)))
+        maps = self.neck(clips, torch.tensor(lengths, device=clips.device))
+        return self.head.encode(self.span_embedding(maps, samples) if self.span_embedding else maps)
 
     def phrases_of(self, query: Query) -> list[str]:
         return self.head.phrase_branch.phrases_of(query) if self.head.phrase_branch else []

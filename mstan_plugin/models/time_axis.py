@@ -13,6 +13,8 @@ from ..errors import InputError, suggest
 from ..registry import MODELS
 from ..structures.sample import Sample
 
+_LEAST_SPREAD = 0.01  # of unit rows; a still video's noise is not blown up past this
+
 
 @MODELS.register_module()
 class FeatureSpec(BaseDataPreprocessor):
@@ -44,12 +46,34 @@ def _read(rows: Any, device: torch.device) -> Tensor:
     return F.normalize(torch.as_tensor(rows, dtype=torch.float32, device=device), dim=1)
 
 
+def _centred(features: Tensor, size: int) -> Tensor:
+    """Take from each row the mean of the `size` rows around it, and scale it by their spread.
+
+    What is left is what changes in a video, not its room or its people. A video of up to `size`
+    rows has one mean, and a longer one looks everywhere as a training window does.
+    """
+    size = min(size, len(features))
+    first = (torch.arange(len(features), device=features.device) - size // 2).clamp(0, len(features) - size)
+
+    def local_mean(values: Tensor) -> Tensor:
+        sums = F.pad(values.cumsum(0, dtype=torch.float64), (0, 0, 1, 0))
+        return ((sums[size:] - sums[:-size]) / size).float()[first]
+
+    features = torch.cat([part - local_mean(part) for part in features.split(max(1, (1 << 20) // len(features)), 1)], 1)
+    spread = local_mean(features.square().sum(1, keepdim=True)).clamp(min=_LEAST_SPREAD**2).sqrt()
+    return features.mul_(features.shape[1] ** 0.5 / spread)
+
+
 @MODELS.register_module()
 class Window:
-    """Clips of a fixed length. Training takes `clips` of them at random, inference all."""
+    """Clips of a fixed length. Training takes `clips` of them at random, inference all.
 
-    def __init__(self, spec: FeatureSpec, clips: int) -> None:
-        self.spec, self.clips, self.clip_pool = spec, clips, spec.clip_pool
+    Args:
+        centre: Centre and rescale the rows within each stretch of `clips`.
+    """
+
+    def __init__(self, spec: FeatureSpec, clips: int, centre: bool = False) -> None:
+        self.spec, self.clips, self.clip_pool, self.centre = spec, clips, spec.clip_pool, centre
 
     def __call__(self, rows: Any, sample: Sample, training: bool) -> tuple[Tensor, Sample]:
         """Unit-length rows (clips * clip_pool, width), and the sample with its timing."""
@@ -61,6 +85,8 @@ class Window:
         features = _read(rows[start : start + clips * pool], self.spec.device)
         if len(features) < pool:  # a video shorter than a clip is one clip
             features = features[torch.arange(pool) * len(features) // pool]
+        if self.centre:
+            features = _centred(features, self.clips * pool)
         timing: dict[str, Any] = {"clips": clips, "clip_seconds": row_seconds * pool, "offset": start * row_seconds}
         return features, dataclasses.replace(sample, **timing)
 
@@ -71,12 +97,15 @@ class Resample:
 
     Args:
         reduce: "mean" averages the rows of a bin; "middle" takes the one in its middle.
+        centre: Centre and rescale the rows within each video.
     """
 
-    def __init__(self, spec: FeatureSpec, clips: int, clip_pool: int = 1, reduce: str = "mean") -> None:
+    def __init__(
+        self, spec: FeatureSpec, clips: int, clip_pool: int = 1, reduce: str = "mean", centre: bool = False
+    ) -> None:
         if reduce not in ("mean", "middle"):
             raise InputError(f"config: Resample cannot reduce by {reduce!r}. {suggest(reduce, ['mean', 'middle'])}")
-        self.spec, self.clips, self.clip_pool, self.reduce = spec, clips, clip_pool, reduce
+        self.spec, self.clips, self.clip_pool, self.reduce, self.centre = spec, clips, clip_pool, reduce, centre
 
     def __call__(self, rows: Any, sample: Sample, training: bool) -> tuple[Tensor, Sample]:
         features = _read(rows[:], self.spec.device)
@@ -89,4 +118,6 @@ class Resample:
             index = torch.arange(int(edges[-1]), device=features.device)
             means = F.embedding_bag(index, features, edges[:-1], mode="mean")
             features = torch.where((edges[1:] > edges[:-1])[:, None], means, features[edges[:-1]])
+        if self.centre:
+            features = _centred(features, bins)
         return features, dataclasses.replace(sample, clips=self.clips, clip_seconds=sample.duration / self.clips)

@@ -11,13 +11,15 @@ class ClipBackbone(nn.Module):
 
     Args:
         channels: H, the width of the whole model.
+        dropout: The share of the input to zero in training.
     """
 
-    def __init__(self, in_channels: int, clip_pool: int, channels: int) -> None:
+    def __init__(self, in_channels: int, clip_pool: int, channels: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.channels, self.clip_pool = channels, clip_pool
+        self.dropout = nn.Dropout(dropout)
         self.linear = nn.Linear(in_channels, channels)
 
     def forward(self, rows: Tensor) -> Tensor:
         """(B, T * clip_pool, in_channels) to (B, T, channels)."""
-        return self.linear(rows).relu().unflatten(1, (-1, self.clip_pool)).mean(2)
+        return self.linear(self.dropout(rows)).relu().unflatten(1, (-1, self.clip_pool)).mean(2)

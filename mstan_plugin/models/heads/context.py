@@ -30,26 +30,30 @@ class ConvContext(Context):
 
     Args:
         gated: Multiply each cell by a sigmoid gate, which is the convolution's last channel.
+        residual: Add each layer's input to its output.
         method: See `LargeKernelConv`.
     """
 
-    def __init__(self, channels: int, kernel: int, layers: int, gated: bool = True, method: str = "auto") -> None:
+    def __init__(
+        self, channels: int, kernel: int, layers: int, gated: bool = True, residual: bool = False, method: str = "auto"
+    ) -> None:
         super().__init__(channels, channels + gated, kernel, layers, method)
-        self.gated = gated
+        self.gated, self.residual = gated, residual
 
     def forward(self, x: Tensor, valid: Tensor, heights: Tensor) -> Tensor:
         """Keep the shape (N, rows, columns, channels). Each map goes on, as zeros, to its height."""
         rows, padding, tallest = x.shape[1], self.kernel // 2, int(heights.max())
         for done, conv in enumerate(self.convs, 1):
             left = len(self.convs) - done
-            x = conv(x, padding, min(tallest, rows + left * padding))  # only rows that a valid cell can see
+            y = conv(x, padding, min(tallest, rows + left * padding))  # only rows that a valid cell can see
             # A map must end where it would alone, not where the batch's longest does.
-            inside = (torch.arange(x.shape[1], device=x.device) < heights[:, None])[..., None, None]
+            inside = (torch.arange(y.shape[1], device=y.device) < heights[:, None])[..., None, None]
             if self.gated:
-                x, gate = x.split([conv.in_channels, 1], -1)
-                x = x.relu() * (gate.sigmoid() * inside)
+                y, gate = y.split([conv.in_channels, 1], -1)
+                y = y.relu() * (gate.sigmoid() * inside)
             else:
-                x = x.relu() * inside
+                y = y.relu() * inside
+            x = y + F.pad(x, (0, 0, 0, 0, 0, y.shape[1] - x.shape[1])) if self.residual else y
         return x
 
 

@@ -1,0 +1,3 @@
+_base_ = ["mstrm-small_custom.py"]
+
+model = dict(head=dict(type="MatchHead"))

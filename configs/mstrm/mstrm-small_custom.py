@@ -1,0 +1,17 @@
+_base_ = [
+    "../_base_/models/mstrm.py",
+    "../_base_/datasets/custom.py",
+    "../_base_/schedules/trm_18e.py",
+    "../_base_/default_runtime.py",
+]
+
+model = dict(
+    time_axis=dict(centre=True),
+    backbone=dict(channels=64, dropout=0.5),
+    text_backbone=dict(frozen=True),
+    neck=dict(anchors=8, kind="pool"),
+    span_embedding=dict(type="SpanEmbedding"),
+    head=dict(context=dict(kernel=5, layers=2, residual=True), joint_channels=64),
+    losses=dict(softmax=dict(type="SoftmaxLoss")),
+    decoder=dict(type="ExpectedOverlap"),
+)

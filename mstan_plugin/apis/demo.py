@@ -1,0 +1,67 @@
+"""The whole way on synthetic videos: video files, features, training, and a located moment."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ..datasets import synthetic
+from ..datasets.annotations import read_annotations
+from ..errors import InputError
+from ..evaluation import analysis, protocol
+from ..extraction.extractors import build_extractor, recipe_of
+from ..files import PathLike
+from . import configs, extract, runs
+from .inferencer import GroundingInferencer
+from .search import Search
+
+_SHOWN = ("R1@0.3", "R1@0.5", "R1@0.7", "mIoU")
+
+
+class DemoResult(NamedTuple):
+    scores: dict[str, dict[str, float]]
+    example: str
+
+
+def prepare(data: Path, videos: int, seconds: float = 24, longest: float = 6) -> None:
+    """Write the synthetic set and its features. See `synthetic.make_dataset`."""
+    synthetic.make_dataset(data, videos, seconds, longest)
+    extractor = build_extractor(recipe_of("pixels"), "cpu")
+    targets = {path: data / "features" / f"{path.stem}.npz" for path in extract.find_videos([data / "videos"])}
+    list(extract.extract_to(extractor, targets, "cpu"))
+
+
+def run_demo(work_dir: PathLike, videos: int, epochs: int) -> DemoResult:
+    root = Path(work_dir)
+    data = root / "synthetic"
+    if data.exists() and not (data / ".made-by-demo").exists():
+        raise InputError(f"{data}: already exists, and the demo would overwrite it. Give another --work-dir.")
+    data.mkdir(parents=True, exist_ok=True)
+    (data / ".made-by-demo").touch()
+    print(f"Rendering synthetic videos and extracting their features in {data}", flush=True)
+    prepare(data, videos)
+
+    words = {"_delete_": True, "type": "GloveLSTM", "vectors": str(data / "words.txt"), "layers": 1}
+    options = {"model.text_backbone": words, "train_cfg.max_epochs": epochs, "work_dir": str(root)}
+    cfg = configs.load_config(configs.shipped_configs()["mstrm-small_custom"], options)
+    for part in ("train", "val", "test"):
+        configs.set_annotations(cfg, part, [str(data / f"{part}.jsonl")])
+        next(configs.datasets_of(cfg, part))["features"] = str(data / "features")
+    configs.fit_features(cfg, "train", None)
+    checkpoint = runs.train(cfg)
+    trained = runs.test(cfg, checkpoint)
+
+    train, test = (read_annotations(data / f"{part}.jsonl").queries for part in ("train", "test"))
+    guess = analysis.best_fixed_window(train)
+    blind = protocol.summarise(protocol.per_query([query.windows for query in test], [[guess]] * len(test)))
+    scores = {"MS-TRM": trained, "Blind: always {:g} to {:g} s".format(*guess): blind}
+
+    query = next((query for query in test if "then" in query.text), test[0])
+    video, picture = data / "videos" / f"{query.vid}.mp4", root / "prediction.png"
+    search = Search(GroundingInferencer(weights=checkpoint), [query.text], top=5, min_score=0)
+    search.add(video, query.vid)
+    search.save_plot(picture)
+    example = (
+        f'mstan locate {video} "{query.text}" --checkpoint {checkpoint}\n'
+        "  finds {:g} to {:g} s; the true moment is {:g} to {:g} s.\n".format(*search.hits[0][0][:2], *query.windows[0])
+    )
+    shown = {name: {key: values[key] for key in _SHOWN} for name, values in scores.items()}
+    return DemoResult(shown, f"{example}  Its picture is {picture}")

@@ -1,0 +1,105 @@
+"""One query's picture: frames, timeline, 2-D maps and phrases."""
+
+import textwrap
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from ..structures.maps import VideoScores
+from ..structures.query import Prediction
+
+FRAMES = 8
+_FOUND, _TRUE, _CURVE = "#e4572e", "#2a9d5c", "#3d5a99"
+_MOST_COLUMNS = 1200
+
+
+def _curve(spans: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each clip, the best score of a moment that holds it."""
+    curve = np.zeros(spans.max())
+    lengths = spans[:, 1] - spans[:, 0]
+    for length in np.unique(lengths):
+        best = np.zeros(len(curve))
+        np.maximum.at(best, spans[lengths == length, 0], scores[lengths == length])
+        covered = 1
+        while covered < length:  # spread each start over its moment, doubling as it goes
+            shift = min(covered, length - covered)
+            best[shift:], covered = np.maximum(best[shift:], best[:-shift]), covered + shift
+        curve = np.maximum(curve, best)
+    return curve
+
+
+def _timeline(axes: Axes, video: VideoScores, scores: np.ndarray, windows: list, label: str) -> None:
+    curve, sample = _curve(video.spans.cpu().numpy(), scores), video.sample
+    edges = np.minimum(np.arange(len(curve) + 1) * sample.clip_seconds, sample.duration)
+    axes.fill_between(edges, np.append(curve, curve[-1]), step="post", color=_CURVE, alpha=0.35, linewidth=0)
+    for rank, (start, end, score) in enumerate(windows):
+        axes.hlines(score, start, end, _FOUND, linewidth=4, alpha=0.4 if rank else 1, label=None if rank else "found")
+    axes.set(xlim=(0, sample.duration), ylim=(0, 1.15 * max(curve.max(), *(w[2] for w in windows), 1e-6)))
+    axes.set_title(label, loc="left", fontsize=9, parse_math=False)
+
+
+def _map(axes: Axes, video: VideoScores, scores: np.ndarray, index: int) -> None:
+    kept = (video.maps == index).cpu().numpy()
+    starts, ends = video.spans.cpu().numpy()[kept].T
+    unit, seconds = np.gcd.reduce(np.append(starts, ends)), video.sample.clip_seconds
+    width = unit * (1 + starts.max() // unit // _MOST_COLUMNS)
+    grid = np.full(((ends - starts).max() // unit, starts.max() // width + 1), np.nan)
+    np.fmax.at(grid, ((ends - starts) // unit - 1, starts // width), scores[kept])
+    extent = (0, grid.shape[1] * width * seconds, unit * seconds / 2, (len(grid) + 0.5) * unit * seconds)
+    axes.imshow(
+        grid, "magma", origin="lower", aspect="auto", extent=extent, vmin=0, vmax=scores.max(), interpolation="nearest"
+    )
+    axes.set(xlabel="start (s)", title=f"map {index + 1}")
+    axes.title.set_fontsize(9)
+
+
+def frame_times(video: VideoScores, prediction: Prediction) -> list[float]:
+    """Times spread over the best moment, or over the video if nothing was found."""
+    start, end, *_ = next(iter(prediction["pred_relevant_windows"]), (0, video.sample.duration))
+    return [start + (end - start) * (i + 0.5) / FRAMES for i in range(FRAMES)]
+
+
+def draw(video: VideoScores, index: int, prediction: Prediction, frames: Sequence[np.ndarray] = ()) -> Figure:
+    """Draw query `index` of a video. `frames` are pictures at `frame_times`."""
+    scores, phrases = video.log_scores[index].exp().cpu().numpy(), prediction.get("phrases", [])
+    maps = video.maps.unique().tolist()
+    heights = [1.2] * bool(frames) + [1.7, 2.1 * -(-len(maps) // 5)] + [0.95] * len(phrases)
+    figure = Figure((11, sum(heights) + 0.4), layout="constrained")
+    figure.suptitle(textwrap.shorten(prediction["query"], 120), parse_math=False)
+    rows = iter(figure.add_gridspec(len(heights), 1, height_ratios=heights))  # type: ignore[call-overload]
+    if frames:
+        strip = next(rows).subgridspec(1, FRAMES).subplots()
+        for axes, frame, time in zip(strip, frames, frame_times(video, prediction), strict=True):
+            axes.imshow(frame)
+            axes.set_title(f"{time:.1f} s", fontsize=8)
+            axes.axis("off")
+    axes = figure.add_subplot(next(rows))
+    _timeline(axes, video, scores, prediction["pred_relevant_windows"][:5], "score by time (s)")
+    for rank, (start, end) in enumerate(video.sample.queries[index].windows):
+        axes.axvspan(start, end, 0, 0.06, color=_TRUE, label=None if rank else "annotated")
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="upper right", fontsize=8)
+    grid = next(rows).subgridspec(-(-len(maps) // 5), min(5, len(maps)))
+    for place, map_index in enumerate(maps):
+        axes = figure.add_subplot(grid[place])
+        _map(axes, video, scores, map_index)
+        axes.set_ylabel("" if place % 5 else "length (s)")
+    for row, phrase in enumerate(phrases, sum(len(earlier) for earlier in video.phrases[:index])):
+        assert video.phrase_log_scores is not None
+        label = f"{textwrap.shorten(phrase['phrase'], 100)} (weight {phrase['weight']:.2f})"
+        phrase_scores = video.phrase_log_scores[row].exp().cpu().numpy()
+        _timeline(figure.add_subplot(next(rows)), video, phrase_scores, phrase["pred_relevant_windows"][:1], label)
+    return figure
+
+
+def to_image(figure: Figure) -> np.ndarray:
+    """The figure as RGB (height, width, 3)."""
+    canvas = FigureCanvasAgg(figure)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # such a letter is drawn as a box
+        canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()

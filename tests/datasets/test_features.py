@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+from helpers import video
+
+from mstan_plugin import InputError
+from mstan_plugin.datasets.features import FeatureStore
+from mstan_plugin.datasets.grounding import GroundingDataset
+from mstan_plugin.datasets.transforms import RotateVideo
+
+ROWS = np.arange(12, dtype=np.float32).reshape(4, 3)
+
+
+def hdf5(name):
+    with h5py.File("f.hdf5", "w") as file:
+        file[name] = ROWS
+
+
+WRITERS = {
+    "npy": lambda: np.save("f/v1.npy", ROWS.astype(np.float16)),
+    "npz": lambda: np.savez_compressed("f/v1__ViT_fps_1.npz", times=ROWS[:, 0], image_embeddings=ROWS),
+    "pt": lambda: torch.save(torch.tensor(ROWS).bfloat16(), "f/v1.pt"),
+    "pt dict": lambda: torch.save({"features": torch.tensor(ROWS), "logits": torch.ones(4, 9)}, "f/v1.PT"),
+    "hdf5": lambda: hdf5("v1"),
+    "hdf5 group": lambda: hdf5("v1/c3d_features"),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_every_format_gives_the_same_rows(kind):
+    Path("f").mkdir()
+    WRITERS[kind]()
+    store = FeatureStore("f.hdf5" if "hdf5" in kind else "f")
+    assert "v1" in store and "v" not in store
+    assert store["v1"].shape == (4, 3) and store["v1"][1:3].dtype == np.float32
+    np.testing.assert_array_equal(store["v1"][1:3], ROWS[1:3])
+
+
+def test_ambiguous_names_and_keys_are_not_guessed():
+    np.savez("v1.npz", rgb=ROWS, flow=-ROWS)
+    np.save("v1.npy", ROWS)
+    with pytest.raises(InputError, match="--feature-pattern"):
+        FeatureStore(".")["v1"]
+    with pytest.raises(InputError, match=r"rgb, flow.*--feature-key"):
+        FeatureStore(".", "{vid}.npz")["v1"]
+    assert FeatureStore(".", "{vid}.npz", "flow")["v1"][:].min() == -11
+
+
+def test_pickled_features_are_not_opened():
+    np.save("a.npy", np.array([[print]], object))
+    torch.save(print, "b.pt")
+    for vid in "ab":
+        with pytest.raises(InputError, match="not readable as features"):
+            FeatureStore(".")[vid][:]
+
+
+def test_held_out_videos_are_never_trained_on(data):
+    parts = [
+        GroundingDataset(str(data / "train.jsonl"), str(data / "features"), holdout=0.2, test_mode=mode)
+        for mode in (False, True)
+    ]
+    train, held = ({query.vid for query in part.queries} for part in parts)
+    assert (len(train), len(held), train & held) == (6, 2, set())
+
+
+def test_rotation_moves_a_moment_with_its_rows():
+    _, sample = video(20, windows=((4, 9),))
+    starts = set()
+    for seed in range(40):
+        moved = RotateVideo(seed)({"inputs": np.arange(20.0)[:, None], "data_samples": sample})
+        ((start, end),) = moved["data_samples"].queries[0].windows
+        assert moved["inputs"][round(start) : round(end), 0].tolist() == [4, 5, 6, 7, 8]
+        starts.add(start)
+    assert len(starts) > 10
