@@ -4,6 +4,7 @@ import difflib
 import inspect
 import math
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,9 @@ def load_config(config: PathLike, options: dict[str, Any] | None = None) -> Conf
             close = difflib.get_close_matches(path.stem, shipped, 1, 0)
             raise InputError(f"{config}: no such config file or shipped config. Did you mean {close[0]!r}?")
         path = shipped[path.stem]
+    # `custom_imports` finds modules beside the config, as a script does.
+    if not path.resolve().is_relative_to(SHIPPED) and (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
     try:
         cfg = Config.fromfile(path)
         cfg.merge_from_dict(options or {})

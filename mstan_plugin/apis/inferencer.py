@@ -17,7 +17,8 @@ from ..datasets import checks, features
 from ..datasets.features import Rows, open_features
 from ..engine import record
 from ..errors import InputError
-from ..extraction import pipeline, video as videos
+from ..extraction import pipeline
+from ..extraction import video as videos
 from ..extraction.base import Extractor
 from ..extraction.extractors import build_extractor, recipe_of
 from ..extraction.recognizer import SHIPPED_PREFIX
@@ -107,7 +108,7 @@ class GroundingInferencer(BaseInferencer):
             recipe = {**spec.extractor, **self._chosen}
             if "config" not in self._chosen and not recipe.get("config", SHIPPED_PREFIX).startswith(SHIPPED_PREFIX):
                 raise InputError(  # a config is a program, so a checkpoint may not choose one to run
-                    f"{self.weights}: its features came from the config {recipe['config']}. Name it with --extractor-config."
+                    f"{self.weights}: its features came from {recipe['config']}. Name it with --extractor-config."
                 )
         else:
             raise InputError(

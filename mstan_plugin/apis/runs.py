@@ -9,6 +9,7 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.dist import is_main_process as is_main_process
+from mmengine.logging import MessageHub
 from mmengine.runner import Runner, find_latest_checkpoint
 from torch import nn
 
@@ -24,6 +25,13 @@ _CONFIG_FAULT = re.compile(r"unexpected keyword argument|is not in the \S+ regis
 
 class _Runner(Runner):
     _load_from: str | None
+    _experiment_name: str
+
+    def build_logger(self, *args: Any, **options: Any) -> Any:
+        # Runs are named by the second, and two of one name would share their log and best score.
+        while MessageHub.check_instance_created(self._experiment_name):
+            self._experiment_name += "+"
+        return super().build_logger(*args, **options)
 
     def build_model(self, model: Any) -> nn.Module:
         if self._resume and not self._load_from and (last := find_latest_checkpoint(self.work_dir)):

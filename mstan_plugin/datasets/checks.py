@@ -41,8 +41,9 @@ def mismatch(
     # Extractors differ by a row or two at the end, and published durations by a second or two.
     if duration and row_seconds and abs(len(rows) * row_seconds - duration) > 0.15 * duration + 2 * row_seconds + 1:
         return "wrong_length", (
-            f"{rows.place}: {len(rows)} rows at one every {row_seconds:g} s make {len(rows) * row_seconds:g} s, but the "
-            f"video lasts {duration:g} s (a row every {duration / len(rows):.3g} s). Correct --clip-seconds or the duration."
+            f"{rows.place}: {len(rows)} rows at one every {row_seconds:g} s make {len(rows) * row_seconds:g} s, "
+            f"but the video lasts {duration:g} s (a row every {duration / len(rows):.3g} s). "
+            "Correct --clip-seconds or the duration."
         )
     return None
 

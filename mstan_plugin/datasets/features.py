@@ -160,7 +160,7 @@ class FeatureStore:
         if not names:
             raise InputError(f"{self.path}: holds no {', '.join(SUFFIXES)} file. Make some with `mstan extract`.")
         stems = [os.path.splitext(name)[0] for name in names]
-        shared = os.path.commonprefix([stem[::-1] for stem in stems])[::-1]
+        shared = os.path.commonprefix([stem[::-1] for stem in stems])[::-1]  # noqa: RUF071  (by character)
         endings = ["", *(shared[match.start() :] for match in re.finditer(r"[-_.]", shared))]
         files: dict[str, list[str]] = {}
         for name, stem in zip(names, stems, strict=True):

@@ -43,12 +43,12 @@ class SafeCheckpointHook(Hook):
         # `best_*.pth` must name this run's best alone, and an earlier run must not be overwritten.
         best = runner.message_hub.get_info("best_ckpt")
         for path in sorted(folder.iterdir()):
-            if match := _OURS.fullmatch(path.name):
-                if runner.epoch == 0 or (match[1] and path.name != best and (folder / str(best)).exists()):
-                    aside = folder / f"before_{runner.timestamp}" / path.name
-                    aside.parent.mkdir(exist_ok=True)
-                    runner.logger.info(f"Moving an earlier run's {path.name} to {aside.parent}")
-                    path.rename(aside)
+            match = _OURS.fullmatch(path.name)
+            if match and (runner.epoch == 0 or (match[1] and path.name != best and (folder / str(best)).exists())):
+                aside = folder / f"before_{runner.timestamp}" / path.name
+                aside.parent.mkdir(exist_ok=True)
+                runner.logger.info(f"Moving an earlier run's {path.name} to {aside.parent}")
+                path.rename(aside)
         if runner.epoch == 0:
             (folder / "last_checkpoint").unlink(missing_ok=True)
 

@@ -50,7 +50,7 @@ class GroundingHook(Hook):
         # An epoch's randomness depends on its number alone, so a resumed run ends as an unbroken one.
         seed = int(np.random.SeedSequence([runner.seed, runner.epoch, runner.rank]).generate_state(1)[0])
         random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
+        np.random.seed(seed)
         torch.manual_seed(seed)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:

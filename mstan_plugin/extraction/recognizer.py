@@ -128,7 +128,9 @@ class Recognizer(Extractor):
         return torch.from_numpy(self.pipeline(results | {"clip_len": clip_len, "num_clips": num_clips})["imgs"])
 
     def forward(self, batch: Tensor) -> Tensor:
-        views = self.model.data_preprocessor({"inputs": list(batch)}, False)["inputs"].flatten(0, 1)
+        views = self.model.data_preprocessor({"inputs": list(batch), "data_samples": None}, False)["inputs"].flatten(
+            0, 1
+        )
         taken: list[Tensor] = []
         layer = self.model.get_submodule(self.layer or "backbone")
         with layer.register_forward_hook(lambda module, inputs, out: taken.append(out.relu() if self.layer else out)):

@@ -11,7 +11,10 @@ import numpy as np
 from ..errors import InputError
 from ..files import PathLike
 
-SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".flv", ".wmv", ".ogv", ".3gp")  # fmt: skip
+SUFFIXES = (
+    ".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".flv", ".wmv", ".ogv",
+    ".3gp",
+)  # fmt: skip
 MAX_SECONDS = 48 * 3600
 _SHORTFALL = 0.5  # seconds by which a whole file may end before its header says
 

@@ -5,10 +5,13 @@ import re
 
 from ..registry import PHRASE_EXTRACTORS
 
-_TOKEN = re.compile(r"\w+(?:[-'’]\w+)*|[^\w\s]")
-_AUXILIARIES = frozenset("am is are was were be been being do does did".split())
-_JOINERS = frozenset("and then or but while before after as , ; also".split())
-_PEOPLE = frozenset("person man woman people men women boy girl lady guy someone he she they who we child".split())
+_TOKEN = re.compile(r"\w+(?:[-'\u2019]\w+)*|[^\w\s]")
+_AUXILIARIES = frozenset(["am", "is", "are", "was", "were", "be", "been", "being", "do", "does", "did"])
+_JOINERS = frozenset(["and", "then", "or", "but", "while", "before", "after", "as", ",", ";", "also"])
+_PEOPLE = frozenset([
+    "person", "man", "woman", "people", "men", "women", "boy", "girl", "lady", "guy", "child",
+    "someone", "he", "she", "they", "who", "we",
+])  # fmt: skip
 _BEFORE_NOUN = ("DT", "PRP$", "JJ", "JJR", "JJS", "CD", "POS")
 _OPENS_OBJECT = ("DT", "PRP$", "PRP", "RP")
 
@@ -22,11 +25,11 @@ def _lexicon() -> dict[str, str]:
 
 
 def _could_be_verb(word: str) -> bool:
-    """Whether the lexicon knows some form of the word as a verb."""
+    """Whether the lexicon knows some form of the word as a verb, or its "-ing" form at all."""
     stems = {word} | {word.removesuffix(ending) for ending in ("s", "es", "ing", "ed")}
     stems |= {word.removesuffix("ies") + "y"} | {stem.removesuffix("e") for stem in stems}
     forms = (stem + ending for stem in stems for ending in ("", "e", "ing", "ed", stem[-1:] + "ing"))
-    return any(_lexicon().get(form, "").startswith("VB") for form in forms)
+    return any(form.endswith("ing") or _lexicon()[form].startswith("VB") for form in forms if form in _lexicon())
 
 
 def _tag(word: str) -> str:

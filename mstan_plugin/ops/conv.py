@@ -38,7 +38,7 @@ def direct_conv2d(x: Tensor, weight: Tensor, axes: tuple[Axis, Axis]) -> Tensor:
     in_blocks = k > _WIDEST_FAST_KERNEL and x.is_cpu and torch.is_grad_enabled()
     if (bottom, right) == (rows.padding, columns.padding) and not in_blocks:
         return F.conv2d(x, weight, padding=(bottom, right)).permute(0, 2, 3, 1)
-    x = F.pad(x, (columns.padding, right, rows.padding, bottom))
+    x = F.pad(x, (columns.padding, max(0, right), rows.padding, max(0, bottom)))
     step = _WIDEST_FAST_KERNEL if in_blocks else k
     parts = (
         F.conv2d(

@@ -12,15 +12,26 @@ from mstan_plugin.models import FeatureSpec, Resample, Window, tiling
 from mstan_plugin.structures.sample import Sample
 
 MODELS = [
-    "ms2dtan-small_custom", "ms2dtan-sparse_charades-sta_c3d", "ms2dtan_charades-sta_vgg", "2dtan-conv_charades-sta_vgg",
-    "trm-small_custom", "mstrm-small_custom", "mstrm-late-small_custom",
-]  # fmt: skip
+    "ms2dtan-small_custom",
+    "ms2dtan-sparse_charades-sta_c3d",
+    "ms2dtan_charades-sta_vgg",
+    "2dtan-conv_charades-sta_vgg",
+    "trm-small_custom",
+    "mstrm-small_custom",
+    "mstrm-late-small_custom",
+]
 
 
 @pytest.mark.parametrize(
     ("channels", "scales", "anchors", "kernel", "count"),
-    [(512, 1, 8, 9, 53_415_939), (512, 3, 8, 9, 143_250_441), (512, 5, 8, 9, 233_084_943), (128, 3, 8, 9, 9_516_297), (512, 3, 16, 17, 479_458_313)],
-)  # fmt: skip
+    [
+        (512, 1, 8, 9, 53_415_939),
+        (512, 3, 8, 9, 143_250_441),
+        (512, 5, 8, 9, 233_084_943),
+        (128, 3, 8, 9, 9_516_297),
+        (512, 3, 16, 17, 479_458_313),
+    ],
+)
 def test_parameter_counts_are_the_papers(channels, scales, anchors, kernel, count):
     model = record.model_config(load_config("ms2dtan_charades-sta_c3d"))
     model["backbone"]["channels"], model["head"]["context"]["kernel"], model["time_axis"]["clips"] = (

@@ -26,6 +26,11 @@ class EncodedMaps:
     contrast: Tensor | None
 
 
+def _unit(x: Tensor, keep: Tensor | float = 1.0) -> Tensor:
+    """`F.normalize` over the last axis, times a mask, in fewer passes over `x`."""
+    return x * (keep / torch.linalg.vector_norm(x, dim=-1).clamp(min=1e-12))[..., None]
+
+
 class JointSpace(nn.Module):
     """A space in which cells and texts meet."""
 
@@ -35,7 +40,7 @@ class JointSpace(nn.Module):
         self.texts = nn.Linear(text_channels, joint_channels)
 
     def embed(self, cells: Tensor) -> Tensor:
-        return F.normalize(self.cells(cells), dim=-1)
+        return _unit(self.cells(cells))
 
     def meet(self, cells: Tensor, sentences: Tensor) -> Embeddings:
         return Embeddings(cells, F.normalize(self.texts(sentences), dim=-1)[:, None].to(cells.dtype))
@@ -128,9 +133,8 @@ class TANHead(Head):
         for m, context, predictor in zip(encoded.maps, self.contexts, self.predictors, strict=True):
             # Rows and columns outermost: the order in which the spectral convolution reads.
             fused = m.features.permute(1, 2, 0, 3).index_select(2, video) * text
-            fused, valid = fused.permute(2, 0, 1, 3), m.valid[video]
-            scale = valid / torch.linalg.vector_norm(fused, dim=-1).clamp(min=1e-12)
-            x = context(fused * scale[..., None], valid, m.heights[video])
+            valid = m.valid[video]
+            x = context(_unit(fused, valid.permute(1, 2, 0)).permute(2, 0, 1, 3), valid, m.heights[video])
             logits.append(m.flatten(predictor(x.permute(1, 2, 0, 3))[..., 0].permute(2, 0, 1)))
         return torch.cat(logits, 1)
 

@@ -1,0 +1,139 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import write_video
+from safetensors.torch import save_file
+
+from mstan_plugin import InputError
+from mstan_plugin.datasets.features import open_features
+from mstan_plugin.extraction.extractors import build_extractor, recipe_of
+from mstan_plugin.extraction.video import Video
+
+needs_mmaction = pytest.mark.skipif(
+    not importlib.util.find_spec("mmaction"), reason="MMAction2 is not installed on Arm"
+)
+
+
+def noise(count):
+    return list(np.random.default_rng(0).integers(255, size=(count, 32, 48, 3), dtype=np.uint8))
+
+
+def test_extract_skips_finished_videos_and_goes_past_a_broken_one(mstan):
+    Path("vidéos").mkdir()
+    write_video("vidéos/a [1].mp4", [50] * 30)
+    write_video("vidéos/c.MP4", [90] * 26)
+    Path("vidéos/b.mp4").write_text("broken")
+    args = "extract", "vidéos", "--extractor", "pixels", "--out", "f"
+    assert "2 extracted, 0 already there, 1 failed" in mstan(*args, status=1)
+    assert "b.mp4: not a video" in mstan.err and sorted(os.listdir("f")) == ["a [1].npz", "c.npz"]
+    rows = open_features("f/c.npz")
+    assert (len(rows), rows.info.duration, rows.info.row_seconds) == (3, pytest.approx(2.6), 1)
+    write_video("vidéos/b.mp4", [0])
+    write_video("vidéos/c.MP4", [90] * 50)
+    assert "2 extracted, 1 already there" in mstan(*args)
+    assert len(open_features("f/c.npz")) == 5
+    assert "Use another --out" in mstan.fails(*args, "--row-seconds", 2)
+    write_video("vidéos/c.mkv", [0])
+    assert "would both become" in mstan.fails(*args)
+
+
+def test_ranks_share_the_videos(mstan, monkeypatch):
+    paths = [write_video(f"{i}.mp4", [i]) for i in range(3)]
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank, made in enumerate((["0.npz", "2.npz"], ["0.npz", "1.npz", "2.npz"])):
+        monkeypatch.setenv("RANK", str(rank))
+        mstan("extract", *paths, "--extractor", "pixels", "--out", "f")
+        assert sorted(os.listdir("f")) == made
+
+
+@needs_mmaction
+def test_a_recognisers_features_are_its_own(mstan):
+    from mmengine.config import Config
+    from mmengine.dataset import Compose, pseudo_collate
+    from mmengine.registry import MODELS, DefaultScope
+
+    from mstan_plugin.compat.mmaction import import_models
+    from mstan_plugin.extraction.recognizer import _config_file
+
+    import_models()
+    cfg = Config.fromfile(_config_file(recipe_of("i3d")["config"]))
+    cfg.model.backbone.update(pretrained=None, pretrained2d=False, base_channels=4)
+    cfg.model.cls_head.in_channels = 128
+    steps = cfg.test_dataloader.dataset.pipeline
+    steps[1].update(clip_len=8, frame_interval=1, num_clips=1)
+    steps[3].scale, steps[4].crop_size = (-1, 64), 64
+    cfg.dump("small.py")
+    video = write_video("a.mp4", noise(8), rate=30)
+    with DefaultScope.overwrite_default_scope("mmaction"), torch.no_grad():
+        model = MODELS.build(cfg.model)
+        model.eval()
+        (frames,) = Video(video).rows(8 / 30, 8)
+        decoded = {"array": np.stack(frames), "total_frames": 8, "start_index": 0, "modality": "RGB"}
+        sample = Compose([steps[1], {"type": "ArrayDecode"}, *steps[3:]])(decoded)
+        inputs = model.data_preprocessor(pseudo_collate([sample]))["inputs"]
+        expected = model.extract_feat(inputs, test_mode=True)[0].mean((0, 2, 3, 4))
+    torch.save({"state_dict": model.state_dict()}, "small.pth")
+    args = (
+        "extract",
+        video,
+        "--extractor",
+        "mmaction",
+        "--extractor-config",
+        "small.py",
+        "--out",
+        "f",
+        "--device",
+        "cpu",
+    )
+    assert "--extractor-checkpoint" in mstan.fails(*args)
+    torch.save({"state_dict": {}}, "other.pth")
+    assert "no weights that fit" in mstan.fails(*args, "--extractor-checkpoint", "other.pth")
+    mstan(*args, "--extractor-checkpoint", "small.pth")
+    np.testing.assert_allclose(open_features("f/a.npz")[:], expected[None], rtol=1e-5, atol=1e-6)
+
+
+@needs_mmaction
+@pytest.mark.parametrize(("name", "width"), [("c3d", 4096), ("i3d", 2048), ("slowfast", 2304)])
+def test_the_presets_run_only_with_weights_or_when_asked(name, width, mstan):
+    with pytest.raises(InputError, match="weights"):
+        build_extractor(recipe_of(name), "cpu")
+    mstan("extract", write_video("a.mp4", noise(2)), "--extractor", name, "--random-weights", "--out", "f")
+    assert open_features("f/a.npz").shape == (1, width)
+
+
+def test_vgg16_from_a_folder_in_timms_format(mstan):
+    shapes = {f"features.{i}": (3, 3, 3, 3) for i in (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)}
+    shapes |= {"pre_logits.fc1": (5, 3, 7, 7), "pre_logits.fc2": (2, 5, 1, 1)}
+    weights = {f"{k}.weight": torch.zeros(s) for k, s in shapes.items()} | {
+        f"{k}.bias": torch.ones(s[0]) for k, s in shapes.items()
+    }
+    weights["pre_logits.fc2.weight"] = torch.tensor([1.0, -1.0]).view(2, 1, 1, 1).repeat(1, 5, 1, 1)
+    Path("vgg").mkdir()
+    save_file(weights, "vgg/model.safetensors")
+    extractor = build_extractor({"type": "VGG16", "name": "vgg"}, "cpu")
+    assert extractor(extractor.preprocess(noise(1))[None]).tolist() == [[6, 0]] and extractor.seconds == 1 / 6
+
+
+@pytest.mark.parametrize("kind", ["CLIP", "XCLIP"])
+def test_hugging_face_models_from_a_folder(kind, mstan):
+    import transformers as hf
+
+    size = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    vision = size | {"image_size": 32, "patch_size": 16}
+    crop = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
+    if kind == "XCLIP":
+        vision |= {"num_frames": 2} | {f"mit_{key}": value for key, value in size.items()}
+    config = getattr(hf, f"{kind}Config")(text_config=size | {"vocab_size": 9}, vision_config=vision, projection_dim=8)
+    getattr(hf, f"{kind}Model")(config).save_pretrained("model")
+    tokenizer = hf.CLIPTokenizer(vocab={"<|startoftext|>": 0, "a</w>": 1, "<|endoftext|>": 2}, merges=[])
+    images = hf.VideoMAEImageProcessorPil(**crop) if kind == "XCLIP" else hf.CLIPImageProcessorPil(**crop)
+    getattr(hf, f"{kind}Processor")(images, tokenizer).save_pretrained("model")
+    mstan("extract", write_video("a.mp4", noise(30)), "--extractor", "model", "--out", "f")
+    assert open_features("f/a.npz").shape == (3, 8)
+    assert mstan("locate", "a.mp4", "a", "--extractor", "model", "--json") == mstan(
+        "locate", "f/a.npz", "a", "--extractor", "model", "--json"
+    )
