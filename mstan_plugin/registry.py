@@ -39,6 +39,7 @@ def _child(name: str, parent: Registry | None, location: str) -> Registry:
 MODELS = _child("model", root.MODELS, "models")
 DATASETS = _child("dataset", root.DATASETS, "datasets.grounding")
 TRANSFORMS = _child("transform", root.TRANSFORMS, "datasets.transforms")
+DATA_SAMPLERS = _child("data sampler", root.DATA_SAMPLERS, "datasets.sampler")
 METRICS = _child("metric", root.METRICS, "evaluation.metric")
 HOOKS = _child("hook", root.HOOKS, "engine")
 OPTIM_WRAPPERS = _child("optim_wrapper", root.OPTIM_WRAPPERS, "engine")
@@ -47,7 +48,7 @@ EXTRACTORS = _child("extractor", None, "extraction.extractors")
 
 # We add nothing to these, but MMEngine warns of each registry that the default scope lacks.
 for _parent in (
-    root.DATA_SAMPLERS, root.EVALUATOR, root.FUNCTIONS, root.LOG_PROCESSORS, root.LOOPS, root.MODEL_WRAPPERS,
+    root.EVALUATOR, root.FUNCTIONS, root.LOG_PROCESSORS, root.LOOPS, root.MODEL_WRAPPERS,
     root.OPTIM_WRAPPER_CONSTRUCTORS, root.OPTIMIZERS, root.PARAM_SCHEDULERS, root.VISBACKENDS, root.VISUALIZERS,
 ):  # fmt: skip
     Registry(_parent.name, parent=_parent, scope="mstan_plugin", locations=["mstan_plugin.engine"])

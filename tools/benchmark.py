@@ -44,7 +44,8 @@ def main() -> None:
     )
     args = parser.parse_args()
 
-    device, results = choose_device(args.device), {}
+    device = choose_device(args.device)
+    results: dict[str, list[dict]] = {}
     data = dict(zip(("train", "test", "features"), args.data or (), strict=False))
     machine = {
         "device": device,

@@ -75,10 +75,10 @@ class GroundingInferencer(BaseInferencer):
     def _init_model(self, cfg: Any, weights: PathLike | None, device: str = "cpu") -> Any:
         # MMEngine's own would unpickle freely, and run the checkpoint's config as Python.
         if weights is None:
-            if not hasattr(self.extractor, "embed_texts"):
+            if (embed_texts := getattr(self.extractor, "embed_texts", None)) is None:
                 raise InputError("Without a checkpoint, the extractor must read text too. Use siglip2, xclip or clip.")
             with torch.no_grad():
-                return ZeroShot(self.extractor.embed_texts)
+                return ZeroShot(embed_texts)
         checkpoint = checkpoints.load(weights)
         stored = record.read(checkpoint, weights)
         if cfg:

@@ -39,8 +39,12 @@ def _apply_flags(cfg: Any, args: argparse.Namespace) -> None:
 
 def train(args: argparse.Namespace) -> None:
     """Train a model."""
+    import torch
+
     from ..apis import configs, runs
 
+    # Shut gates leave subnormal gradients, on which a CPU is many times slower. Threads that start later inherit this.
+    torch.set_flush_denormal(True)
     cfg = _load(args)
     if args.train_ann:
         configs.set_annotations(cfg, "train", args.train_ann)

@@ -69,7 +69,7 @@ class Rows:
 
     def __getitem__(self, part: slice) -> np.ndarray:
         with _reading(self.place):
-            rows = np.require(np.asarray(self._read(part)), np.float32, "CW")
+            rows = np.require(np.asarray(self._read(part)), np.float32, ["C", "W"])
         if not np.isfinite(rows).all():
             row = (part.start or 0) + int(np.isfinite(rows).all(1).argmin())
             raise InputError(f"{self.place}: row {row} is not finite. Extract these features again.")

@@ -93,6 +93,9 @@ class GroundingDataset(BaseDataset):
             for i in range(0, len(videos[video]), self.max_queries)
         ]
 
+    def get_data_info(self, index: int) -> dict:
+        return self.data_list[index]  # samples are immutable, so MMEngine's deep copy is not needed
+
     @property
     def queries(self) -> list[Query]:
         return [query for item in self.data_list for query in item["sample"].queries]

@@ -40,7 +40,7 @@ class GroundingMetric(BaseMetric):
         for entry in results:
             for query, prediction in entry:
                 splits.setdefault(query.split, []).append((query, prediction))
-        metrics = {}
+        metrics: dict[str, float] = {}
         for split, pairs in sorted(splits.items()):
             if self.out:
                 path = Path(self.out)
@@ -54,8 +54,9 @@ class GroundingMetric(BaseMetric):
                 for pair in zip(query.phrase_windows or (), found.get("phrases", ()), strict=False)
             ]  # the model reads only a sentence's first phrases
             for names, items in (([split], sentences), ([split, "phrase"], phrases)):
-                if items := [(truth, found["pred_relevant_windows"]) for truth, found in items if truth]:
-                    scores = protocol.per_query([truth for truth, _ in items], [found for _, found in items], self.ties)
+                if known := [(truth, found) for truth, found in items if truth]:
+                    predicted = [found["pred_relevant_windows"] for _, found in known]
+                    scores = protocol.per_query([truth for truth, _ in known], predicted, self.ties)
                     metrics |= {"/".join(filter(None, [*names, k])): v for k, v in protocol.summarise(scores).items()}
         print_log(protocol.describe(self.ties, (self.dataset_meta or {}).get("clipped", True)), "current")
         return metrics

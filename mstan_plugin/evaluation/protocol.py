@@ -68,7 +68,7 @@ def per_query(truths: Sequence[Windows], predictions: Sequence[Windows], ties: s
     best, precision = np.zeros((len(truths), TOP)), np.zeros(len(truths))
     for count in np.unique(counts):  # so that one query with many windows pads no other
         group = np.flatnonzero(counts == count)
-        ious = iou(predicted[group, :, None], _padded([truths[i] for i in group], count)[:, None])
+        ious = iou(predicted[group, :, None], _padded([truths[i] for i in group.tolist()], count)[:, None])
         best[group] = ious.max(2)
         if counts.max() > 1:
             precision[group] = _average_precision(ious, ties)

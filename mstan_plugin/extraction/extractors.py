@@ -1,6 +1,7 @@
 """The extractors of single frames and of Hugging Face, and the presets of all."""
 
 import os
+from typing import Any
 
 import numpy as np
 import torch
@@ -74,7 +75,8 @@ class Pixels(Extractor):
         self.recipe = {"type": "Pixels", "seconds": seconds}
 
     def preprocess(self, images: list[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.stack([Image.fromarray(i).resize((12, 12), Image.Resampling.BOX) for i in images]))
+        small = (Image.fromarray(image).resize((12, 12), Image.Resampling.BOX) for image in images)
+        return torch.from_numpy(np.stack([np.asarray(image) for image in small]))
 
     def forward(self, batch: Tensor) -> Tensor:
         batch = batch / 255
@@ -115,7 +117,8 @@ class VGG16(Extractor):
 
     def forward(self, batch: Tensor) -> Tensor:
         x = self.features(((batch - self.mean) / self.std).permute(0, 3, 1, 2)).flatten(1)
-        for layer in self.fc:
+        layer: Any
+        for layer in self.fc:  # as linear layers, which are faster than convolutions of one position
             x = nn.functional.linear(x, layer.weight.flatten(1), layer.bias).relu()
         return x
 

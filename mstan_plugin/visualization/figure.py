@@ -37,7 +37,7 @@ def _timeline(axes: Axes, video: VideoScores, scores: np.ndarray, windows: list,
     edges = np.minimum(np.arange(len(curve) + 1) * sample.clip_seconds, sample.duration)
     axes.fill_between(edges, np.append(curve, curve[-1]), step="post", color=_CURVE, alpha=0.35, linewidth=0)
     for rank, (start, end, score) in enumerate(windows):
-        axes.hlines(score, start, end, _FOUND, linewidth=4, alpha=0.4 if rank else 1, label=None if rank else "found")
+        axes.hlines(score, start, end, _FOUND, linewidth=4, alpha=0.4 if rank else 1, label="" if rank else "found")
     axes.set(xlim=(0, sample.duration), ylim=(0, 1.15 * max(curve.max(), *(w[2] for w in windows), 1e-6)))
     axes.set_title(label, loc="left", fontsize=9, parse_math=False)
 
@@ -72,7 +72,7 @@ def draw(video: VideoScores, index: int, prediction: Prediction, frames: Sequenc
     figure.suptitle(textwrap.shorten(prediction["query"], 120), parse_math=False)
     rows = iter(figure.add_gridspec(len(heights), 1, height_ratios=heights))  # type: ignore[call-overload]
     if frames:
-        strip = next(rows).subgridspec(1, FRAMES).subplots()
+        strip = next(rows).subgridspec(1, FRAMES).subplots(squeeze=False)[0]
         for axes, frame, time in zip(strip, frames, frame_times(video, prediction), strict=True):
             axes.imshow(frame)
             axes.set_title(f"{time:.1f} s", fontsize=8)

@@ -84,7 +84,7 @@ def _untrained(setup: Setup, options: dict) -> dict:
 def run(setup: Setup, only: list[str]) -> Iterator[dict]:
     if not only or "test" in only:
         annotations, features, rows, width = _data(setup, "test", 311, 816)
-        options = {"data_preprocessor.width": width}
+        options: dict = {"data_preprocessor.width": width}
         baseline = apart(run_case, setup, Case("", DEFAULT, False, 4, 64, 1, 4, options=options), True)
         baseline["seconds"] *= sum(max(64, count) for count in rows) / (4 * 64)
         flags = (

@@ -53,8 +53,12 @@ def _time_training(setup: Setup, cfg: Any, model: Any, batch: tuple, scale: floa
             loss = sum(model(*batch, mode="loss").values())
         wrapper.backward(loss)
 
+    def step() -> None:
+        backward()
+        wrapper.step()
+
     if scale == 1:
-        return seconds(lambda: (backward(), wrapper.step()), warm_up)
+        return seconds(step, warm_up)
     return scale * seconds(backward, warm_up) + seconds(wrapper.step)  # the update does not grow with the batch
 
 

@@ -16,7 +16,7 @@ _LAYOUTS = ("dense single-scale", "sparse single-scale", "sparse multi-scale")
 
 def _one_map(setup: Setup, layout: str, clips: int) -> dict:
     """One query, on maps that all reach moments of the whole video."""
-    neck = {"scales": 1, "anchors": clips} if layout == _LAYOUTS[0] else {"scales": (clips // 8).bit_length()}
+    neck: dict = {"scales": 1, "anchors": clips} if layout == _LAYOUTS[0] else {"scales": (clips // 8).bit_length()}
     neck |= {"type": "SingleScaleNeck", "columns": "duration"} if layout == _LAYOUTS[1] else {}
     options = {"model.time_axis.clips": clips, "data_preprocessor.width": 512, "model.neck": neck}
     model = setup.build(setup.config("ms2dtan-small_custom", options)).eval()

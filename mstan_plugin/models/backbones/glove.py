@@ -103,7 +103,7 @@ class GloveLSTM(nn.Module):
         words = pack_sequence([self._embed(text) for text in texts], enforce_sorted=False)
         weight = next(self.parameters())
         with torch.autocast(weight.device.type, enabled=False):  # small, and not every CPU has it in bf16
-            outputs, lengths = pad_packed_sequence(self.lstm(words.to(weight.device, weight.dtype))[0])
+            outputs, lengths = pad_packed_sequence(self.lstm(words.to(weight))[0])
         if self.lstm.bidirectional:
             return outputs.sum(0) / lengths.to(outputs)[:, None]
         return outputs[lengths - 1, torch.arange(len(texts))]
