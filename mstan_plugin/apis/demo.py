@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from mmengine.config import Config
+
 from ..datasets import synthetic
 from ..datasets.annotations import read_annotations
 from ..errors import InputError
@@ -29,6 +31,18 @@ def prepare(data: Path, videos: int, seconds: float = 24, longest: float = 6) ->
     list(extract.extract_to(extractor, targets, "cpu"))
 
 
+def synthetic_config(name: str, data: Path, options: dict) -> Config:
+    """A shipped config on the synthetic set, with an LSTM over its random word vectors for text."""
+    words = {"_delete_": True, "type": "GloveLSTM", "vectors": str(data / "words.txt"), "layers": 1}
+    cfg = configs.load_config(configs.shipped_configs()[name], {"model.text_backbone": words} | options)
+    for part in ("train", "val", "test"):
+        configs.set_annotations(cfg, part, [str(data / f"{part}.jsonl")])
+        next(configs.datasets_of(cfg, part))["features"] = str(data / "features")
+    configs.fit_features(cfg, "train", None)
+    configs.fit_scales(cfg)
+    return cfg
+
+
 def run_demo(work_dir: PathLike, videos: int, epochs: int) -> DemoResult:
     root = Path(work_dir)
     data = root / "synthetic"
@@ -39,13 +53,7 @@ def run_demo(work_dir: PathLike, videos: int, epochs: int) -> DemoResult:
     print(f"Rendering synthetic videos and extracting their features in {data}", flush=True)
     prepare(data, videos)
 
-    words = {"_delete_": True, "type": "GloveLSTM", "vectors": str(data / "words.txt"), "layers": 1}
-    options = {"model.text_backbone": words, "train_cfg.max_epochs": epochs, "work_dir": str(root)}
-    cfg = configs.load_config(configs.shipped_configs()["mstrm-small_custom"], options)
-    for part in ("train", "val", "test"):
-        configs.set_annotations(cfg, part, [str(data / f"{part}.jsonl")])
-        next(configs.datasets_of(cfg, part))["features"] = str(data / "features")
-    configs.fit_features(cfg, "train", None)
+    cfg = synthetic_config("mstrm-small_custom", data, {"train_cfg.max_epochs": epochs, "work_dir": str(root)})
     checkpoint = runs.train(cfg)
     trained = runs.test(cfg, checkpoint)
 
@@ -54,7 +62,7 @@ def run_demo(work_dir: PathLike, videos: int, epochs: int) -> DemoResult:
     blind = protocol.summarise(protocol.per_query([query.windows for query in test], [[guess]] * len(test)))
     scores = {"MS-TRM": trained, "Blind: always {:g} to {:g} s".format(*guess): blind}
 
-    query = next((query for query in test if "then" in query.text), test[0])
+    query = next((query for query in test if "then" in query.text and "blinks" not in query.text), test[0])
     video, picture = data / "videos" / f"{query.vid}.mp4", root / "prediction.png"
     search = Search(GroundingInferencer(weights=checkpoint), [query.text], top=5, min_score=0)
     search.add(video, query.vid)

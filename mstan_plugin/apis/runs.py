@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.config import Config
 from mmengine.dist import is_main_process as is_main_process
 from mmengine.logging import MessageHub
@@ -65,6 +66,14 @@ def _runner(cfg: Config) -> Runner:
     cfg.setdefault("work_dir", os.path.join("work_dirs", Path(cfg.filename or "run").stem))
     join_without_cuda(cfg)
     return _Runner.from_cfg(cfg)
+
+
+def flush_subnormals() -> None:
+    """Shut gates leave subnormal gradients, on which a CPU is many times slower.
+
+    This changes the whole process, and only threads that start later, so a program calls it first.
+    """
+    torch.set_flush_denormal(True)
 
 
 def train(cfg: Config, amp: bool = False) -> Path:

@@ -69,8 +69,7 @@ def check(args: argparse.Namespace) -> None:
         faulty = len({vid for videos in problems.values() for vid in videos})
         lines.append(f"{args.features}: {report['videos'] - faulty:,} of {report['videos']:,} videos are in order")
     if args.scales:
-        if not all(query.windows for query in queries):
-            raise InputError(f"{args.annotations}: the upper bound needs annotated moments. Use a file that has them.")
+        annotations.require_moments()
         report["upper_bound"] = upper_bound(queries, args.scales, args.anchors, args.clip_seconds, args.ties)
         lines.append("Upper bound: " + ", ".join(f"{v:.2f} at IoU {m}" for m, v in report["upper_bound"].items()))
     print(json.dumps(report) if args.json else "\n".join(lines))

@@ -39,12 +39,9 @@ def _apply_flags(cfg: Any, args: argparse.Namespace) -> None:
 
 def train(args: argparse.Namespace) -> None:
     """Train a model."""
-    import torch
-
     from ..apis import configs, runs
 
-    # Shut gates leave subnormal gradients, on which a CPU is many times slower. Threads that start later inherit this.
-    torch.set_flush_denormal(True)
+    runs.flush_subnormals()
     cfg = _load(args)
     if args.train_ann:
         configs.set_annotations(cfg, "train", args.train_ann)
@@ -105,8 +102,10 @@ def convert(args: argparse.Namespace) -> None:
 
 def demo(args: argparse.Namespace) -> None:
     """Make synthetic videos, train on them and find a moment. Nothing is downloaded."""
+    from ..apis import runs
     from ..apis.demo import run_demo
 
+    runs.flush_subnormals()
     result = run_demo(args.work_dir, args.videos, args.epochs)
     print("\nScores on the synthetic test videos:")
     print_scores("", result.scores)

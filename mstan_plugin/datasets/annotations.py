@@ -33,6 +33,10 @@ class Annotations:
     dropped: list[str] = dataclasses.field(default_factory=list)
     foreign_phrases: bool = False
 
+    def require_moments(self) -> None:
+        if bare := next((query for query in self.queries if not query.windows), None):
+            raise InputError(f"{self.path}: query {bare.qid} has no 'relevant_windows'. Add its moment.")
+
     def summary(self) -> str:
         line = (
             f"{self.path}: {len(self.queries):,} queries; {self.clipped:,} clipped to their video, "
@@ -180,4 +184,6 @@ def read_annotations(path: PathLike, durations: PathLike | None = None, clip: bo
         result.queries.append(Query(qid if type(qid) is int else key, vid, text, duration, windows, **phrases))
     if not result.queries:
         raise InputError(f"{path}: holds no usable query. Each needs a video, a sentence and a start before its end.")
+    if any(query.windows for query in result.queries):  # a hidden test set has none at all
+        result.require_moments()
     return result

@@ -67,9 +67,8 @@ class GroundingDataset(BaseDataset):
         annotations = read_annotations(path, self.durations, self.clip)
         print_log(annotations.summary(), "current")
         queries = annotations.queries
-        unlabelled = [query for query in queries if not query.windows]
-        if unlabelled and not (self.test_mode and len(unlabelled) == len(queries)):
-            raise InputError(f"{path}: query {unlabelled[0].qid} has no 'relevant_windows'. Add its moment.")
+        if not self.test_mode:
+            annotations.require_moments()
         if self.holdout:
             vids = sorted({query.vid for query in queries}, key=lambda vid: hashlib.sha256(vid.encode()).digest())
             if (count := math.ceil(self.holdout * len(vids))) >= len(vids):

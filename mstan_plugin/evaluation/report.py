@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..datasets.annotations import Annotations
-from ..errors import InputError
 from ..files import PathLike
 from . import analysis, protocol
 from .predictions import read_predictions
@@ -21,8 +20,7 @@ def make_report(
         by: Breakdowns, of "complexity" and "length".
     """
     queries = annotations.queries
-    if unlabelled := [query for query in queries if not query.windows]:
-        raise InputError(f"{annotations.path}: query {unlabelled[0].qid} has no 'relevant_windows'. Add its moment.")
+    annotations.require_moments()
     predictions = [read_predictions(file, annotations) for file in files]
     truths = [query.windows for query in queries]
     scores = [protocol.per_query(truths, [windows or () for windows in found], ties) for found in predictions]

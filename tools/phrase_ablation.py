@@ -1,0 +1,58 @@
+"""TRM's ablation on the synthetic set, where phrases have true spans. It prints a Markdown table."""
+
+import argparse
+import statistics
+from pathlib import Path
+
+from mstan_plugin.apis import configs, demo, runs
+
+ROWS = {
+    "No phrase branch (MMN)": ["head.phrase_branch", "losses.consistency", "losses.exclusiveness"],
+    "Phrase branch alone": ["losses.consistency", "losses.exclusiveness"],
+    "With consistency": ["losses.exclusiveness"],
+    "With exclusiveness": ["losses.consistency"],
+    "With both": [],
+}
+COLUMNS = {
+    "Sentences": "test/mIoU",
+    "Verbs as queries": "verbs/mIoU",
+    "Nouns as queries": "nouns/mIoU",
+    "Phrase maps": "test/phrase/mIoU",
+}
+SMALLER = {
+    "model.backbone.channels": 64,
+    "model.head.joint_channels": 64,
+    "model.head.context.layers": 2,
+    "custom_hooks": [{"type": "LossWeightHook", "loss": "contrastive", "epochs": 7, "factor": 0.01}],
+    "log_level": "ERROR",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/phrase_ablation"))
+    parser.add_argument("--seeds", type=int, default=3)
+    args = parser.parse_args()
+
+    runs.flush_subnormals()
+    data = args.work_dir / "synthetic"
+    demo.prepare(data, videos=400)
+    print(f"| mIoU | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
+    for row, (name, without) in enumerate(ROWS.items()):
+        scores = []
+        for seed in range(args.seeds):
+            run = {"randomness.seed": seed, "work_dir": str(args.work_dir / f"row{row + 1}_seed{seed}")}
+            cfg = demo.synthetic_config(
+                "trm-small_custom", data, SMALLER | run | {f"model.{key}": None for key in without}
+            )
+            configs.set_annotations(cfg, "test", [str(data / f"{split}.jsonl") for split in ("test", "verbs", "nouns")])
+            scores.append(runs.test(cfg, runs.train(cfg)))
+        columns = ([each[key] for each in scores if key in each] for key in COLUMNS.values())
+        cells = (
+            f"{statistics.mean(c):.1f} ± {statistics.stdev(c) if len(c) > 1 else 0:.1f}" if c else "" for c in columns
+        )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
