@@ -6,12 +6,17 @@ from pathlib import Path
 
 from mstan_plugin.apis import configs, demo, runs
 
-ROWS = {
-    "No phrase branch (MMN)": ["head.phrase_branch", "losses.consistency", "losses.exclusiveness"],
-    "Phrase branch alone": ["losses.consistency", "losses.exclusiveness"],
-    "With consistency": ["losses.exclusiveness"],
-    "With exclusiveness": ["losses.consistency"],
-    "With both": [],
+NO_CONSISTENCY, NO_EXCLUSIVENESS = {"model.losses.consistency": None}, {"model.losses.exclusiveness": None}
+ROWS: dict[str, dict] = {
+    "No phrase branch (MMN)": NO_CONSISTENCY | NO_EXCLUSIVENESS | {"model.head.phrase_branch": None},
+    "Phrase branch alone": NO_CONSISTENCY | NO_EXCLUSIVENESS,
+    "With consistency": NO_EXCLUSIVENESS,
+    "With exclusiveness": NO_CONSISTENCY,
+    "With both": {},
+    "With both, as the authors' code has them": {
+        "model.losses.consistency.form": "code",
+        "model.losses.exclusiveness.form": "code",
+    },
 }
 COLUMNS = {
     "Sentences": "test/mIoU",
@@ -38,13 +43,11 @@ def main() -> None:
     data = args.work_dir / "synthetic"
     demo.prepare(data, videos=400)
     print(f"| mIoU | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
-    for row, (name, without) in enumerate(ROWS.items()):
+    for row, (name, options) in enumerate(ROWS.items()):
         scores = []
         for seed in range(args.seeds):
             run = {"randomness.seed": seed, "work_dir": str(args.work_dir / f"row{row + 1}_seed{seed}")}
-            cfg = demo.synthetic_config(
-                "trm-small_custom", data, SMALLER | run | {f"model.{key}": None for key in without}
-            )
+            cfg = demo.synthetic_config("trm-small_custom", data, SMALLER | run | options)
             configs.set_annotations(cfg, "test", [str(data / f"{split}.jsonl") for split in ("test", "verbs", "nouns")])
             scores.append(runs.test(cfg, runs.train(cfg)))
         columns = ([each[key] for each in scores if key in each] for key in COLUMNS.values())

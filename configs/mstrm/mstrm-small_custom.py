@@ -12,7 +12,7 @@ model = dict(
     neck=dict(anchors=8, kind="pool"),
     span_embedding=dict(type="SpanEmbedding"),
     head=dict(context=dict(kernel=3, layers=2, residual=True), joint_channels=64),
-    losses=dict(softmax=dict(type="SoftmaxLoss")),
+    losses=dict(contrastive=dict(weight=0.5), softmax=dict(type="SoftmaxLoss")),
     decoder=dict(type="ExpectedOverlap"),
 )
 train_dataloader = dict(batch_size=16, batch_sampler=dict(type="SimilarLengths"), dataset=dict(max_queries=8))

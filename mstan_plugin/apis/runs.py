@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from mmengine.config import Config
 from mmengine.dist import is_main_process as is_main_process
-from mmengine.logging import MessageHub
 from mmengine.runner import Runner, find_latest_checkpoint
 from torch import nn
 
@@ -22,17 +21,19 @@ from ..files import PathLike
 
 # How MMEngine and torch refuse a key or a type in the parts of a config that they build.
 _CONFIG_FAULT = re.compile(r"unexpected keyword argument|is not in the \S+ registry")
+_TIMESTAMPS: set[str] = set()
 
 
 class _Runner(Runner):
     _load_from: str | None
-    _experiment_name: str
+    _timestamp: str
 
-    def build_logger(self, *args: Any, **options: Any) -> Any:
+    def setup_env(self, env_cfg: dict) -> None:
+        super().setup_env(env_cfg)
         # Runs are named by the second, and two of one name would share their log and best score.
-        while MessageHub.check_instance_created(self._experiment_name):
-            self._experiment_name += "+"
-        return super().build_logger(*args, **options)
+        while self._timestamp in _TIMESTAMPS:
+            self._timestamp += "+"
+        _TIMESTAMPS.add(self._timestamp)
 
     def build_model(self, model: Any) -> nn.Module:
         if self._resume and not self._load_from and (last := find_latest_checkpoint(self.work_dir)):
@@ -40,6 +41,10 @@ class _Runner(Runner):
         path = self._load_from
         stored = record.read(checkpoints.load(path), path) if path else None
         return record.build(record.model_config(self.cfg), stored)
+
+    def load_checkpoint(self, *args: Any, **options: Any) -> Any:
+        with contextlib.redirect_stdout(None):  # MMEngine prints a line whatever the log level
+            return super().load_checkpoint(*args, **options)
 
     def dump_config(self) -> None:
         if self._train_loop is not None:  # a test must not overwrite the config that trained the model

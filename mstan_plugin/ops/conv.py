@@ -42,7 +42,7 @@ def direct_conv2d(x: Tensor, weight: Tensor, axes: tuple[Axis, Axis]) -> Tensor:
     step = _WIDEST_FAST_KERNEL if in_blocks else k
     parts = (
         F.conv2d(
-            x[:, :, i : i + rows.outputs + step - 1, j : j + columns.outputs + step - 1],
+            x[:, :, i : min(i + step, k) + rows.outputs - 1, j : min(j + step, k) + columns.outputs - 1],
             weight[:, :, i : i + step, j : j + step],
         )
         for i, j in itertools.product(range(0, k, step), repeat=2)
@@ -105,8 +105,8 @@ def cheapest(job: Job, cpu: bool, allow_direct: bool) -> tuple[float, Pair | Non
 def stored_size(channels: Pair, columns: Axis) -> Pair:
     """The size of a spectrum to keep: one for every length of video and every batch.
 
-    It is the best size for a few queries on 64 rows, where reading the spectrum is most of the
+    It is the best size for one query on 64 rows, where reading the spectrum is most of the
     work and a small one wins. Large batches lose little by it.
     """
-    job = Job(2, channels, (Axis(64, 64, columns.kernel, columns.kernel // 2), columns))
+    job = Job(1, channels, (Axis(64, 64, columns.kernel, columns.kernel // 2), columns))
     return min(_sizes(job), key=lambda size: using_cost(job, size))

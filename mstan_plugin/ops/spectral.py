@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -19,6 +20,7 @@ Pair = tuple[int, int]
 # How much of a spectrum exists at once: what stays in a CPU's cache, what fills a GPU.
 _CHUNK_BYTES = {"cpu": 8 << 20}
 _GPU_CHUNK_BYTES = 512 << 20
+_LARGE_BYTES = 32 << 20  # below it, the C library reuses freed memory
 
 
 class Axis(NamedTuple):
@@ -71,13 +73,30 @@ def _bases(size: Pair, axes: tuple[Axis, Axis], dtype: torch.dtype, device: torc
     return [_Basis(*(matrix.to(device, dtype) for matrix in basis)) for basis in bases]
 
 
+def _empty(like: Tensor, *shape: int) -> Tensor:
+    """`like.new_empty`, but NumPy allocates what is large: it asks for huge pages, which fault far less."""
+    size = math.prod(shape) * like.element_size()
+    if not like.is_cpu or size < _LARGE_BYTES:
+        return like.new_empty(shape)
+    raw = np.empty(size + 64, np.uint8)
+    return torch.from_numpy(raw[-raw.ctypes.data % 64 :][:size]).view(like.dtype).view(shape)
+
+
+def _mm(a: Tensor, b: Tensor) -> Tensor:
+    return torch.mm(a, b, out=_empty(a, len(a), b.shape[1]))
+
+
+def _packed(t: Tensor, dtype: torch.dtype) -> Tensor:
+    return t if t.is_contiguous() and t.dtype == dtype else _empty(t.new_empty(0, dtype=dtype), *t.shape).copy_(t)
+
+
 def _planes(t: Tensor, basis: _Basis, step: int) -> Iterator[Tensor]:
     """Yield the spectrum of `t` (rows, columns, m, n), `step` row frequencies at a time.
 
     The chunks, each (planes, m, n), share one buffer.
     """
-    half = (basis.rows @ t.flatten(1)).view(len(basis.rows) // 2, 2 * t.shape[1], -1)
-    buffer = half.new_empty(min(step, len(half)), len(basis.columns), half.shape[2])
+    half = _mm(basis.rows, _packed(t, basis.rows.dtype).flatten(1)).view(len(basis.rows) // 2, 2 * t.shape[1], -1)
+    buffer = _empty(half, min(step, len(half)), len(basis.columns), half.shape[2])
     for chunk in half.split(step):
         out = torch.bmm(basis.columns.expand(len(chunk), -1, -1), chunk, out=buffer[: len(chunk)])
         yield out.view(-1, *t.shape[2:])
@@ -88,9 +107,9 @@ class _Inverse:
 
     def __init__(self, basis: _Basis, step: int, m: int, n: int) -> None:
         self.basis, self.shape = basis, (m, n)
-        self.half = basis.rows.new_empty(len(basis.rows) // 2, basis.columns.shape[1], m * n)
+        self.half = _empty(basis.rows, len(basis.rows) // 2, basis.columns.shape[1], m * n)
         self.chunks = iter(self.half.split(step))
-        self.buffer = basis.rows.new_empty(min(step, len(self.half)) * len(basis.columns), m, n)
+        self.buffer = _empty(basis.rows, min(step, len(self.half)) * len(basis.columns), m, n)
 
     def add(self, left: Tensor, right: Tensor) -> None:
         out = next(self.chunks)
@@ -100,7 +119,7 @@ class _Inverse:
 
     def result(self) -> Tensor:
         rows = self.basis.rows.T
-        return (rows @ self.half.view(rows.shape[1], -1)).view(len(rows), -1, *self.shape)
+        return _mm(rows, self.half.view(rows.shape[1], -1)).view(len(rows), -1, *self.shape)
 
 
 def _step(x: Tensor, weight: Tensor, basis: _Basis) -> int:
@@ -109,8 +128,8 @@ def _step(x: Tensor, weight: Tensor, basis: _Basis) -> int:
     return max(1, _CHUNK_BYTES.get(x.device.type, _GPU_CHUNK_BYTES) // each)
 
 
-def _taps(weight: Tensor, dtype: torch.dtype) -> Tensor:
-    return weight.permute(2, 3, 0, 1).to(dtype)
+def _taps(weight: Tensor) -> Tensor:
+    return weight.permute(2, 3, 0, 1)
 
 
 class _Convolve(torch.autograd.Function):
@@ -122,7 +141,7 @@ class _Convolve(torch.autograd.Function):
         ctx.bases = of_input, of_kernel, of_output = bases
         step = _step(x, weight, of_input)
         if spectrum is None:
-            kernels = _planes(_taps(weight, x.dtype), of_kernel, step)
+            kernels = _planes(_taps(weight), of_kernel, step)
         else:
             kernels = iter(spectrum.split(step * len(of_kernel.columns)))
         y = _Inverse(of_output, step, x.shape[2], len(weight))
@@ -142,7 +161,7 @@ class _Convolve(torch.autograd.Function):
             for outputs, inputs, kernel in zip(
                 _planes(grad, of_output, step),
                 _planes(x, of_input, step),
-                _planes(_taps(weight, x.dtype), of_kernel, step),
+                _planes(_taps(weight), of_kernel, step),
                 strict=True,
             ):
                 grad_x.add(outputs, kernel)
@@ -155,7 +174,7 @@ def kernel_spectrum(weight: Tensor, size: Pair, dtype: torch.dtype) -> Tensor:
     axes = tuple(Axis(1, 1, k, 0) for k in weight.shape[2:])
     basis = _bases(size, axes, dtype, weight.device)[1]
     with torch.autocast(weight.device.type, enabled=False):
-        return next(_planes(_taps(weight.detach(), dtype), basis, size[0]))
+        return next(_planes(_taps(weight.detach()), basis, size[0]))
 
 
 def spectral_conv2d(
@@ -183,7 +202,7 @@ def spectral_conv2d(
         right = (across - 1) * columns.outputs + columns.inputs - left - axes[1].inputs
         x = _Tiles.apply(F.pad(x, (0, 0, 0, 0, left, right, top, bottom)), rows, columns)
     with torch.autocast(x.device.type, enabled=False):
-        y = _Convolve.apply(x.contiguous(), weight, _bases(size, (rows, columns), x.dtype, x.device), spectrum)
+        y = _Convolve.apply(x, weight, _bases(size, (rows, columns), x.dtype, x.device), spectrum)
     y = y.unflatten(2, (down, across, batch)).permute(2, 0, 3, 1, 4, 5).flatten(2, 3).flatten(0, 1)
     return y[: axes[0].outputs, : axes[1].outputs].permute(2, 0, 1, 3)
 
@@ -199,7 +218,7 @@ class _Tiles(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rows: Axis, columns: Axis) -> Tensor:
         ctx.shape, ctx.axes = x.shape, (rows, columns)
-        return _Tiles._view(x, rows, columns).flatten(2, 4)
+        return _packed(_Tiles._view(x, rows, columns), x.dtype).flatten(2, 4)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
