@@ -14,6 +14,9 @@ Models:
 - Name: mstrm-late_tacos_c3d
   In Collection: MS-TRM
   Config: configs/mstrm/mstrm-late_tacos_c3d.py
+- Name: mstrm-small-blind_custom
+  In Collection: MS-TRM
+  Config: configs/mstrm/mstrm-small-blind_custom.py
 - Name: mstrm-small_custom
   In Collection: MS-TRM
   Config: configs/mstrm/mstrm-small_custom.py

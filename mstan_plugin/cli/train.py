@@ -53,6 +53,8 @@ def train(args: argparse.Namespace) -> None:
     if args.resume:
         cfg.resume, cfg.load_from = True, None if args.resume == "auto" else args.resume
     if args.seed is not None:
+        if not 0 <= args.seed < 1 << 32:
+            raise InputError(f"--seed is {args.seed}. Give a number from 0 to 4294967295.")
         cfg.merge_from_dict({"randomness.seed": args.seed})
     if args.features or args.clip_seconds or cfg.get("data_preprocessor", {}).get("width") is None:
         configs.fit_features(cfg, "train", args.clip_seconds)

@@ -1,6 +1,7 @@
 """What MMEngine offers only with CUDA: mixed precision and several processes."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 
 import torch
@@ -8,6 +9,8 @@ from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.optim import OptimWrapper
 from torch import nn
+
+from ..errors import InputError
 
 
 def bfloat16(enabled: bool = True) -> torch.autocast:
@@ -25,7 +28,11 @@ class Bf16OptimWrapper(OptimWrapper):
 
 def join_without_cuda(cfg: Config) -> None:
     """Start the process group on gloo, since MMEngine's launchers select a CUDA device."""
-    if cfg.get("launcher", "none") == "none" or torch.cuda.is_available():
+    if cfg.get("launcher") != "pytorch":
+        return
+    if "RANK" not in os.environ:
+        raise InputError("--launcher pytorch needs torchrun. Use tools/dist_train.sh or tools/dist_test.sh.")
+    if torch.cuda.is_available():
         return
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group("gloo")

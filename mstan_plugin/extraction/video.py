@@ -55,6 +55,11 @@ class Video:
         self.path = path
         with opened(path) as (container, _):
             self.duration = (container.duration or 0) / av.time_base
+        self._refuse_past_limit(self.duration)
+
+    def _refuse_past_limit(self, seconds: float) -> None:
+        if seconds > MAX_SECONDS:
+            raise InputError(f"{self.path}: longer than the limit of {MAX_SECONDS // 3600} hours. Split it.")
 
     def _frames(self) -> Iterator[tuple[float, av.VideoFrame, Fraction | None]]:
         """Each frame, with the time at which it leaves the screen and its pixels' shape."""
@@ -73,10 +78,7 @@ class Video:
                     assert isinstance(frame, av.VideoFrame)
                     guess = start + usual if last else 0.0
                     start = max(start, guess if frame.time is None else frame.time - zero)
-                    if start > MAX_SECONDS:
-                        raise InputError(
-                            f"{self.path}: longer than the limit of {MAX_SECONDS // 3600} hours. Split it."
-                        )
+                    self._refuse_past_limit(start)  # a header can be wrong
                     if last:
                         yield start, last, stream.sample_aspect_ratio
                     last = frame

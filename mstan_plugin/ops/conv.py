@@ -16,7 +16,7 @@ from torch import Tensor
 from .spectral import Axis, Pair
 
 _WIDEST_FAST_KERNEL = 13  # past it, oneDNN's backward pass can drop to a reference loop
-_LAUNCH = 1e8  # the spectral path's dozen extra calls
+_LAUNCH = 1.3e8  # the spectral path's dozen extra calls
 _IDLE_ROWS = 32  # reading a matrix takes as long as multiplying it by this many rows
 _GPU_DIRECT = 0.25  # cuDNN runs on TF32 tensor cores; matrix products by default do not
 
@@ -70,6 +70,7 @@ def making_cost(job: Job, size: Pair) -> float:
     return _transform_cost(size, job.axes[0].kernel, job.axes[1].kernel, math.prod(job.channels))
 
 
+@functools.lru_cache(maxsize=4096)
 def using_cost(job: Job, size: Pair) -> float:
     """The cost of the spectral path once the kernel's spectrum is made."""
     (down, rows), (across, columns) = (axis.tiled(n) for axis, n in zip(job.axes, size, strict=True))
@@ -96,7 +97,7 @@ def cheapest(job: Job, cpu: bool, allow_direct: bool) -> tuple[float, Pair | Non
     """The cost and transform size of the best way without a stored spectrum; no size is direct."""
     cost, size = min((making_cost(job, size) + using_cost(job, size), size) for size in _sizes(job))
     weights = math.prod(job.channels) * job.axes[0].kernel * job.axes[1].kernel
-    direct = 2 * job.batch * job.axes[0].outputs * job.axes[1].outputs * weights + _traffic(weights)
+    direct = 2 * job.batch * job.axes[0].outputs * job.axes[1].outputs * weights + 2 * _traffic(weights)
     direct *= 1 if cpu else _GPU_DIRECT
     return (direct, None) if allow_direct and direct <= cost else (cost, size)
 

@@ -23,12 +23,12 @@ def nms(spans: Tensor, scores: Tensor, threshold: float, top: int) -> tuple[Tens
         The indices and scores of the kept spans, best first, each (Q, at most `top`). A ranking
         that runs out of spans ends in scores of -inf.
     """
-    spans, scores = spans.double(), scores.clone()
+    spans, scores = spans.float().T.contiguous().T, scores.clone()  # starts and ends each in one run
+    threshold = min(threshold, 1 - 1e-7)  # a kept span always goes, and its copies with it
     indices, kept = [], []
     for _ in range(min(top, len(spans))):
         score, index = scores.max(1)
         indices.append(index)
         kept.append(score)
-        overlap = iou(spans[index, None], spans)
-        scores.masked_fill_((overlap > threshold) | (overlap == 1), -torch.inf)
+        scores.masked_fill_(iou(spans[index, None], spans) > threshold, -torch.inf)
     return torch.stack(indices, 1), torch.stack(kept, 1)

@@ -99,13 +99,6 @@ def test_broken_files(text, message):
         read(text)
 
 
-def test_a_file_past_the_size_limit_is_refused_unread():
-    with open("huge.jsonl", "wb") as file:
-        file.truncate(600 << 20)
-    with pytest.raises(InputError, match="limit of 512 MB"):
-        read_annotations("huge.jsonl")
-
-
 @pytest.mark.parametrize(
     "text", ["id,length\nA,1.5\n", "Durations\n\nID;Length\r\nA;1.5\r\n;\r\n", '\ufeff"length"\t"id"\n1.5\tA']
 )

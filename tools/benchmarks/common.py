@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.logging import MMLogger
 
 from mstan_plugin.apis.configs import load_config
 from mstan_plugin.engine import record
@@ -96,6 +97,7 @@ def peak_gb(who: int = resource.RUSAGE_SELF) -> float:
 
 def _measured(function: Callable[..., dict], *args: Any) -> dict:
     torch.backends.cudnn.benchmark = True
+    MMLogger.get_instance("benchmark", log_level="ERROR")  # it would print into the JSON
     result = function(*args)
     return {"gb": peak_gb(), **result}
 

@@ -22,11 +22,11 @@ def _time(setup: Setup, method: str, train: bool, shape: tuple[int, ...], kernel
         if train:
             y.backward(y.detach())
 
-    return seconds(work, 2, 15, 0.3)
+    return seconds(work, 3, 200, 0.3)
 
 
 def run(setup: Setup, only: list[str]) -> Iterator[dict]:
-    rng, done = random.Random(1), 0
+    rng, done = random.Random(2), 0
     while done < (20 if setup.quick else 80):
         kernel, channels, train = rng.choice([5, 7, 9, 11, 13]), rng.choice([32, 64, 128, 256]), rng.random() < 0.5
         shape = (
