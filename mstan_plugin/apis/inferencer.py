@@ -53,7 +53,7 @@ class GroundingInferencer(BaseInferencer):
         device: By default the GPU, if there is one.
         extractor: What makes features of a video file, as a name or the keys of a config. By
             default it is what the checkpoint records, or "siglip2" without a checkpoint.
-        amp: Run the model in bf16.
+        amp: Run the trained model in bf16.
     """
 
     def __init__(
@@ -178,7 +178,7 @@ class GroundingInferencer(BaseInferencer):
         return EncodedVideo(samples[0], tiling.encode(self.model, placed, samples), file, self)
 
     def _precision(self) -> torch.autocast:
-        return torch.autocast(torch.device(self.device).type, torch.bfloat16, self.amp)
+        return torch.autocast(torch.device(self.device).type, torch.bfloat16, self.amp and self.weights is not None)
 
     @torch.no_grad()
     def encode(self, video: Any, duration: float | None = None) -> EncodedVideo:

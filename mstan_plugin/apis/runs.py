@@ -14,7 +14,7 @@ from mmengine.runner import Runner, find_latest_checkpoint
 from torch import nn
 
 from ..compat import checkpoints
-from ..compat.cpu import bfloat16, join_without_cuda
+from ..compat.cpu import avoid_mps, bfloat16, join_without_cuda
 from ..engine import record
 from ..errors import InputError
 from ..files import PathLike
@@ -69,6 +69,7 @@ def _config_errors(cfg: Config) -> Iterator[None]:
 
 def _runner(cfg: Config) -> Runner:
     cfg.setdefault("work_dir", os.path.join("work_dirs", Path(cfg.filename or "run").stem))
+    avoid_mps()
     join_without_cuda(cfg)
     return _Runner.from_cfg(cfg)
 

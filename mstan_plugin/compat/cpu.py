@@ -1,4 +1,4 @@
-"""What MMEngine offers only with CUDA: mixed precision and several processes."""
+"""Running MMEngine without CUDA: mixed precision, several processes, and Macs."""
 
 import contextlib
 import os
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import torch
 from mmengine.config import Config
 from mmengine.device import get_device
+from mmengine.device import utils as device_utils
 from mmengine.optim import OptimWrapper
 from torch import nn
 
@@ -24,6 +25,12 @@ class Bf16OptimWrapper(OptimWrapper):
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         with super().optim_context(model), bfloat16():
             yield
+
+
+def avoid_mps() -> None:
+    """MMEngine picks Apple's GPU where there is one, but it has no float64, which IoUs need."""
+    if device_utils.DEVICE == "mps":
+        device_utils.DEVICE = "cpu"
 
 
 def join_without_cuda(cfg: Config) -> None:

@@ -141,12 +141,20 @@ class HuggingFace(Extractor):
         super().__init__(seconds, model.config.vision_config.num_frames if self.is_video else 1)
         self.recipe = {"type": "HuggingFace", "name": name, "seconds": seconds}
         self.model, self.processor = model, from_pretrained(AutoProcessor, name)
+        self.rows_at_once = 2 if self.is_video else 8
 
     def preprocess(self, images: list[np.ndarray]) -> Tensor:
         pictures = [Image.fromarray(image) for image in images]
-        return self.processor.image_processor(pictures, return_tensors="pt")["pixel_values"][0]
+        # The processor's own scaling is slow, so `forward` does it for a whole batch.
+        inputs = self.processor.image_processor(pictures, do_rescale=False, do_normalize=False, return_tensors="pt")
+        return inputs["pixel_values"][0]
 
     def forward(self, batch: Tensor) -> Tensor:
+        steps = self.processor.image_processor
+        batch = batch.float() * (steps.rescale_factor if steps.do_rescale else 1)
+        if steps.do_normalize:
+            mean, std = (batch.new_tensor(values).view(-1, 1, 1) for values in (steps.image_mean, steps.image_std))
+            batch.sub_(mean).div_(std)
         encode = self.model.get_video_features if self.is_video else self.model.get_image_features
         return encode(pixel_values=batch).pooler_output
 

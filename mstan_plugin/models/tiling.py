@@ -67,7 +67,8 @@ def encode(model: "Grounder", features: list[Tensor], samples: list[Sample]) -> 
     while tiles:
         longest = tiles[0].stop - tiles[0].start
         similar = itertools.takewhile(lambda t: 2 * max(t.stop - t.start, 32) >= longest, tiles)  # noqa: B023
-        group = list(itertools.islice(similar, _at_once(model, longest)))
+        # A long video's tiles go one at a time, so that three hours take the memory of twenty minutes.
+        group = list(itertools.islice(similar, max(1, min(_at_once(model, longest), 2 * TILE_CLIPS // longest))))
         del tiles[: len(group)]
         parts = [
             dataclasses.replace(s, clips=t.stop - t.start, offset=s.offset + t.start * s.clip_seconds)

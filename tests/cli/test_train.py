@@ -197,3 +197,8 @@ assert main(["check", r"{data / "val.jsonl"}", "--features", r"{data / "features
 assert not {{"torch", "mmengine"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_mac_runs_on_its_cpu(trained, data, mstan, monkeypatch):
+    monkeypatch.setattr("mmengine.device.utils.DEVICE", "mps")
+    assert "mIoU" in mstan(*scoring_args(trained, data))

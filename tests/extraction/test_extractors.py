@@ -134,6 +134,12 @@ def test_hugging_face_models_from_a_folder(kind, mstan):
     getattr(hf, f"{kind}Processor")(images, tokenizer).save_pretrained("model")
     mstan("extract", write_video("a.mp4", noise(30)), "--extractor", "model", "--out", "f")
     assert open_features("f/a.npz").shape == (3, 8)
+    model, frames = hf.AutoModel.from_pretrained("model"), next(Video("a.mp4").rows(1, 2 if kind == "XCLIP" else 1))
+    encode = model.get_video_features if kind == "XCLIP" else model.get_image_features
+    expected = encode(pixel_values=images(frames, return_tensors="pt")["pixel_values"]).pooler_output
+    np.testing.assert_allclose(
+        open_features("f/a.npz")[:1], expected.detach(), atol=1e-3 if torch.cuda.is_available() else 1e-5
+    )
     assert mstan("locate", "a.mp4", "a", "--extractor", "model", "--json") == mstan(
         "locate", "f/a.npz", "a", "--extractor", "model", "--json"
     )

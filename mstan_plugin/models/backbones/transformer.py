@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...compat.hub import from_pretrained
+from ...errors import InputError
 from ...registry import MODELS
 
 _REMEMBERED_TEXTS = 200_000
@@ -36,6 +37,8 @@ class TransformerText(nn.Module):
         super().__init__()
         if assets is None:
             self.encoder = from_pretrained(AutoModel, name, dtype=torch.float32)
+            if self.encoder.config.is_encoder_decoder or self.encoder.config.sub_configs:
+                raise InputError(f"{name}: not a plain text encoder. Name one such as BERT, RoBERTa or MiniLM.")
             tokenizer = from_pretrained(AutoTokenizer, name)
             self.tokenizer = tokenizer.backend_tokenizer
             positions = getattr(self.encoder.config, "max_position_embeddings", 512)
