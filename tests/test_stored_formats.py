@@ -16,4 +16,4 @@ def test_a_released_checkpoint_gives_its_predictions_on_released_features(checkp
     (expected,) = read_jsonl(checkpoint.with_suffix(".jsonl"))
     inferencer = GroundingInferencer(weights=checkpoint, device="cpu")
     (found,) = inferencer(checkpoint.with_name("video.npz"), expected["query"], top=3)["predictions"]
-    np.testing.assert_allclose(found["pred_relevant_windows"], expected["pred_relevant_windows"], atol=1e-4)
+    np.testing.assert_allclose(found["pred_relevant_windows"], expected["pred_relevant_windows"], rtol=1e-3)

@@ -128,8 +128,10 @@ def fit_scales(cfg: Config) -> None:
     if cfg.get("fit_scales") and axis.type == "Window" and seconds and seconds > 0 and lengths:
         needed = 1 + math.ceil(math.log2(max(lengths) / seconds / neck.anchors))
         if needed > neck.scales:
-            neck.scales = needed
-            axis.clips = max(axis.clips, neck.anchors * 2**needed)
+            clips, loader = max(axis.clips, neck.anchors * 2**needed), cfg.train_dataloader
+            # A batch keeps its clips, and so its memory.
+            loader.batch_size = max(min(2, loader.batch_size), loader.batch_size * axis.clips // clips)
+            neck.scales, axis.clips = needed, clips
 
 
 def adopt(cfg: Config, checkpoint: PathLike) -> None:
