@@ -100,10 +100,10 @@ class GloveLSTM(nn.Module):
 
     def forward(self, texts: list[str]) -> Tensor:
         """(len(texts), out_channels)."""
-        words = pack_sequence([self._embed(text) for text in texts], enforce_sorted=False)
-        weight = next(self.parameters())
-        with torch.autocast(weight.device.type, enabled=False):  # small, and not every CPU has it in bf16
-            outputs, lengths = pad_packed_sequence(self.lstm(words.to(weight))[0])
+        device = next(self.parameters()).device
+        words = pack_sequence([self._embed(text).to(device) for text in texts], enforce_sorted=False)
+        with torch.autocast(device.type, enabled=False):  # small, and not every CPU has it in bf16
+            outputs, lengths = pad_packed_sequence(self.lstm(words)[0])
         if self.lstm.bidirectional:
             return outputs.sum(0) / lengths.to(outputs)[:, None]
         return outputs[lengths - 1, torch.arange(len(texts))]
