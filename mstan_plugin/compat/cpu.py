@@ -1,5 +1,6 @@
 """Running MMEngine without CUDA: mixed precision, several processes, and Macs."""
 
+import atexit
 import contextlib
 import os
 from collections.abc import Iterator
@@ -43,6 +44,7 @@ def join_without_cuda(cfg: Config) -> None:
         return
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group("gloo")
+        atexit.register(torch.distributed.destroy_process_group)  # or its threads can abort the exit
     cfg.model_wrapper_cfg = {
         "type": "MMDistributedDataParallel",
         "device_ids": None,
