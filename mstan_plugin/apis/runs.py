@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from mmengine.config import Config
+from mmengine.dist import barrier
 from mmengine.dist import is_main_process as is_main_process
 from mmengine.runner import Runner, find_latest_checkpoint
 from torch import nn
@@ -34,6 +35,13 @@ class _Runner(Runner):
         while self._timestamp in _TIMESTAMPS:
             self._timestamp += "+"
         _TIMESTAMPS.add(self._timestamp)
+
+    def call_hook(self, fn_name: str, **options: Any) -> None:
+        super().call_hook(fn_name, **options)
+        if fn_name == "after_run":
+            # A process that exits straight after a collective can abort: gloo's thread still needs the
+            # interpreter to free its tensors. torchrun would then kill the one that writes the checkpoint.
+            barrier()
 
     def build_model(self, model: Any) -> nn.Module:
         if self._resume and not self._load_from and (last := find_latest_checkpoint(self.work_dir)):

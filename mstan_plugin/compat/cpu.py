@@ -44,7 +44,7 @@ def join_without_cuda(cfg: Config) -> None:
         return
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group("gloo")
-        atexit.register(torch.distributed.destroy_process_group)  # or its threads can abort the exit
+        atexit.register(torch.distributed.destroy_process_group)
     cfg.model_wrapper_cfg = {
         "type": "MMDistributedDataParallel",
         "device_ids": None,
