@@ -12,10 +12,9 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.runner import Runner
 
-from ..compat import checkpoints
+from .. import registry  # noqa: F401  (lets `_base_` name `mstan_plugin::`)
 from ..datasets.annotations import read_annotations
 from ..datasets.features import FeatureStore
-from ..engine import record
 from ..errors import InputError, suggest
 from ..files import PathLike
 from ..structures.query import Query
@@ -134,9 +133,8 @@ def fit_scales(cfg: Config) -> None:
             neck.scales, axis.clips = needed, clips
 
 
-def adopt(cfg: Config, checkpoint: PathLike) -> None:
-    """Take from a checkpoint its way to split words, and what a config for users' data leaves open."""
-    stored = record.read(checkpoints.load(checkpoint), checkpoint)["model"]
+def adopt(cfg: Config, stored: dict) -> None:
+    """Take from a checkpoint's model its way to split words, and what a config for users' data leaves open."""
     if "tokenizer" in stored["text_backbone"] and "tokenizer" in cfg.get("model", {}).get("text_backbone", {}):
         cfg.model.text_backbone.tokenizer = stored["text_backbone"]["tokenizer"]
     if "data_preprocessor" in cfg and cfg.data_preprocessor.get("width") is None:

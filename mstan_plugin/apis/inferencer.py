@@ -26,7 +26,7 @@ from ..files import PathLike, cache_path
 from ..models import tiling
 from ..models.zero_shot import ZeroShot
 from ..structures.maps import VideoScores
-from ..structures.query import Prediction, Query, checked_text
+from ..structures.query import Prediction, Query, checked_queries
 from ..structures.sample import Sample
 from .configs import adopt, load_config
 from .extract import choose_device, extract_to, is_current
@@ -82,7 +82,7 @@ class GroundingInferencer(BaseInferencer):
         checkpoint = checkpoints.load(weights)
         stored = record.read(checkpoint, weights)
         if cfg:
-            adopt(cfg, weights)
+            adopt(cfg, stored["model"])
         config = record.model_config(cfg) if cfg else record.stored_config(stored, weights)
         model = record.build(config, stored)
         record.verify(config, model, checkpoint, weights)
@@ -251,8 +251,3 @@ class GroundingInferencer(BaseInferencer):
                     self.visualize(encoded.file, scores, i, p) for i, p in enumerate(predictions)
                 ]
         return result
-
-
-def checked_queries(queries: str | Sequence[str]) -> list[str]:
-    queries = [queries] if isinstance(queries, str) else queries
-    return [checked_text(text, f"Query {i}") for i, text in enumerate(queries, 1)]

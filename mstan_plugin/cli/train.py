@@ -67,9 +67,11 @@ def train(args: argparse.Namespace) -> None:
 def test(args: argparse.Namespace) -> None:
     """Score a checkpoint on a test set, and save its predictions."""
     from ..apis import configs, runs
+    from ..compat import checkpoints
+    from ..engine import record
 
     cfg = _load(args)
-    configs.adopt(cfg, args.checkpoint)
+    configs.adopt(cfg, record.read(checkpoints.load(args.checkpoint), args.checkpoint)["model"])
     if args.ann:
         configs.set_annotations(cfg, "test", args.ann)
     _apply_flags(cfg, args)

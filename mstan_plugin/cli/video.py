@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..structures.query import checked_text
+from ..structures.query import checked_queries
 from .arguments import command, positive, print_table
 
 
@@ -60,7 +60,7 @@ def _report_failures(errors: list[InputError], total: int) -> int:
 
 def locate(args: argparse.Namespace) -> int:
     """Find the moments that sentences describe, in a video or a folder of them."""
-    queries = [checked_text(text, f"Query {i}") for i, text in enumerate(args.queries, 1)]
+    queries = checked_queries(args.queries)
     root = Path(args.video)
     if not root.exists():
         raise InputError(f"{root}: no such file or folder. Check the path.")

@@ -1,5 +1,6 @@
 """A sentence about a video, and a model's answer to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,3 +42,8 @@ def checked_text(text: object, place: str) -> str:
             f"{place}: the query has {len(text):,} characters, past the limit of {MAX_QUERY_CHARACTERS:,}. Shorten it."
         )
     return text.strip()
+
+
+def checked_queries(queries: str | Sequence[str]) -> list[str]:
+    queries = [queries] if isinstance(queries, str) else queries
+    return [checked_text(text, f"Query {i}") for i, text in enumerate(queries, 1)]

@@ -6,12 +6,16 @@ import torch.nn.functional as F
 
 from mstan_plugin.models import large_kernel
 from mstan_plugin.models.large_kernel import LargeKernelConv
-from mstan_plugin.ops import conv
+from mstan_plugin.ops import conv, spectral
 from mstan_plugin.ops.spectral import Axis, kernel_spectrum, spectral_conv2d
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_both_paths_agree_with_conv2d_and_so_do_their_gradients(seed):
+@pytest.mark.parametrize("as_if_large", [False, True])
+def test_both_paths_agree_with_conv2d_and_so_do_their_gradients(seed, as_if_large, monkeypatch):
+    if as_if_large:  # the paper-size model's way: NumPy's buffers, and spectra in several chunks
+        monkeypatch.setattr(spectral, "_LARGE_BYTES", 0)
+        monkeypatch.setitem(spectral._CHUNK_BYTES, "cpu", 10_000)
     rng = random.Random(seed)
     k = rng.choice([1, 3, 5, 9, 17])
     axes = tuple(Axis(rng.randint(1, 30), rng.randint(1, 30), k, rng.randint(0, k + 3)) for _ in range(2))
