@@ -50,6 +50,27 @@ def write_dataset(folder):
     return folder
 
 
+def write_image_text_model(folder, kind="CLIP", width=8):
+    """A tiny random CLIP or XCLIP. Returns its image processor."""
+    import transformers as hf
+
+    size = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    vision = size | {"image_size": 32, "patch_size": 16}
+    crop = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
+    if kind == "XCLIP":
+        vision |= {"num_frames": 2} | {f"mit_{key}": value for key, value in size.items()}
+    config = getattr(hf, f"{kind}Config")(
+        text_config=size | {"vocab_size": 9, "bos_token_id": 0, "eos_token_id": 2},
+        vision_config=vision,
+        projection_dim=width,
+    )
+    getattr(hf, f"{kind}Model")(config).save_pretrained(folder)
+    tokenizer = hf.CLIPTokenizer(vocab={"<|startoftext|>": 0, "a</w>": 1, "<|endoftext|>": 2}, merges=[])
+    images = hf.VideoMAEImageProcessorPil(**crop) if kind == "XCLIP" else hf.CLIPImageProcessorPil(**crop)
+    getattr(hf, f"{kind}Processor")(images, tokenizer).save_pretrained(folder)
+    return images
+
+
 def narrow_options(cfg, data, bert):
     """The overrides that make any config's model tiny."""
     glove = cfg.model.text_backbone.type == "GloveLSTM"

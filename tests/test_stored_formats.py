@@ -7,6 +7,7 @@ import pytest
 from helpers import read_jsonl
 
 from mstan_plugin import GroundingInferencer
+from mstan_plugin.apis.configs import load_config
 
 CHECKPOINTS = sorted((Path(__file__).parent / "data" / "stored").glob("*/*.pth"))
 
@@ -17,3 +18,13 @@ def test_a_released_checkpoint_gives_its_predictions_on_released_features(checkp
     inferencer = GroundingInferencer(weights=checkpoint, device="cpu")
     (found,) = inferencer(checkpoint.with_name("video.npz"), expected["query"], top=3)["predictions"]
     np.testing.assert_allclose(found["pred_relevant_windows"], expected["pred_relevant_windows"], rtol=1e-3)
+
+
+def test_a_released_checkpoint_opens_with_the_shipped_config_that_it_came_from():
+    checkpoint = CHECKPOINTS[0].with_name("mstrm.pth")
+    cfg = load_config("mstrm-small_custom", {"model.backbone.channels": 6, "model.head.joint_channels": 6})
+    with_config, alone = (
+        GroundingInferencer(model, checkpoint)(checkpoint.with_name("video.npz"), "the red square")
+        for model in (cfg, None)
+    )
+    assert with_config == alone

@@ -7,13 +7,19 @@ _base_ = [
 
 model = dict(
     time_axis=dict(centre=True),
-    backbone=dict(channels=64, dropout=0.5),
+    backbone=dict(channels=64, dropout=0.7),
     text_backbone=dict(frozen=True),
     neck=dict(anchors=8, kind="pool"),
     span_embedding=dict(type="SpanEmbedding"),
     head=dict(context=dict(kernel=3, layers=2, residual=True), joint_channels=64),
-    losses=dict(contrastive=dict(weight=0.5), softmax=dict(type="SoftmaxLoss")),
+    similarity=dict(type="SimilarityBranch", dropout=0.7),
+    losses=dict(
+        contrastive=dict(weight=0.5),
+        softmax=dict(type="SoftmaxLoss", power=8.0),
+        presence=dict(type="PresenceLoss"),
+    ),
     decoder=dict(type="ExpectedOverlap"),
 )
+optim_wrapper = dict(optimizer=dict(weight_decay=0.5))
 train_dataloader = dict(batch_size=16, batch_sampler=dict(type="SimilarLengths"), dataset=dict(max_queries=8))
 fit_scales = True

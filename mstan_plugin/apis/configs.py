@@ -16,7 +16,9 @@ from .. import registry  # noqa: F401  (lets `_base_` name `mstan_plugin::`)
 from ..datasets.annotations import read_annotations
 from ..datasets.features import FeatureStore
 from ..errors import InputError, suggest
+from ..extraction.extractors import recipe_of
 from ..files import PathLike
+from ..models.time_axis import FeatureSpec
 from ..structures.query import Query
 
 SHIPPED = (Path(__file__).parents[1] / ".mim" / "configs").resolve()
@@ -120,6 +122,19 @@ def fit_features(cfg: Config, part: str, clip_seconds: float | None) -> None:
         )
 
 
+def fit_text_model(cfg: Config, name: str | None) -> None:
+    """Tell a similarity branch the features' image-text model: the one named, or the one that they record."""
+    branch = cfg.model.get("similarity")
+    recipe = recipe_of(name) if name else cfg.data_preprocessor.get("extractor") or {}
+    reads_text = recipe.get("type") == "HuggingFace"
+    if name and not reads_text:
+        raise InputError(f"--text-model {name}: it reads no text. Name an image-text model, or leave the flag out.")
+    if name and not branch:
+        raise InputError(f"{cfg.filename}: has no model.similarity to use --text-model. Try mstrm-small_custom.")
+    if branch and reads_text and (name or branch.get("text_model") is None):
+        branch.text_model = recipe["name"]
+
+
 def fit_scales(cfg: Config) -> None:
     """Add scales, and widen the window, until the longest training moment is within reach."""
     seconds, neck, axis = cfg.data_preprocessor.get("clip_seconds"), cfg.model.neck, cfg.model.time_axis
@@ -134,10 +149,19 @@ def fit_scales(cfg: Config) -> None:
 
 
 def adopt(cfg: Config, stored: dict) -> None:
-    """Take from a checkpoint's model its way to split words, and what a config for users' data leaves open."""
+    """Take from a checkpoint's model its way to split words, and what a config for users' data leaves open.
+
+    Values are taken by name and never as whole parts, since MMEngine would import and call a part's `type`.
+    """
     if "tokenizer" in stored["text_backbone"] and "tokenizer" in cfg.get("model", {}).get("text_backbone", {}):
         cfg.model.text_backbone.tokenizer = stored["text_backbone"]["tokenizer"]
+    if (branch := cfg.get("model", {}).get("similarity")) and not branch.get("text_model"):
+        theirs = stored.get("similarity")
+        cfg.model.similarity = {**branch, "text_model": theirs.get("text_model")} if theirs else None
     if "data_preprocessor" in cfg and cfg.data_preprocessor.get("width") is None:
-        cfg.data_preprocessor = stored["data_preprocessor"]
+        spec = stored["data_preprocessor"]
+        cfg.data_preprocessor.update(
+            {key: spec[key] for key in inspect.signature(FeatureSpec).parameters if key in spec}
+        )
         if cfg.get("fit_scales"):
             cfg.model.neck.scales, cfg.model.time_axis.clips = stored["neck"]["scales"], stored["time_axis"]["clips"]

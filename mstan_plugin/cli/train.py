@@ -58,6 +58,7 @@ def train(args: argparse.Namespace) -> None:
         cfg.merge_from_dict({"randomness.seed": args.seed})
     if args.features or args.clip_seconds or cfg.get("data_preprocessor", {}).get("width") is None:
         configs.fit_features(cfg, "train", args.clip_seconds)
+    configs.fit_text_model(cfg, args.text_model)
     configs.fit_scales(cfg)
     checkpoint = runs.train(cfg, args.amp)
     if runs.is_main_process():
@@ -140,6 +141,11 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument(
         "--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="go on from the last checkpoint, or this one"
+    )
+    parser.add_argument(
+        "--text-model",
+        metavar="NAME",
+        help="the image-text model that made features which do not record it, such as clip",
     )
     parser.add_argument("--seed", type=int, help="the random seed (default: the config's, 0)")
     _add_run(parser)

@@ -16,7 +16,9 @@ from ..registry import MODELS, PHRASE_EXTRACTORS
 KEY = "mstan"
 FORMAT = 1
 # Keys that change the scores, but neither the names nor the shapes of the weights.
-_UNSEEN_IN_WEIGHTS = ("time_axis", "text_backbone.tokenizer", "neck.type", "neck.columns", "head.context.type")
+_UNSEEN_IN_WEIGHTS = (
+    "time_axis", "text_backbone.tokenizer", "neck.type", "neck.columns", "head.context.type", "similarity.text_model",
+)  # fmt: skip
 
 
 def model_config(cfg: Config) -> dict:

@@ -161,10 +161,10 @@ class HuggingFace(Extractor):
     def embed_texts(self, texts: list[str]) -> Tensor:
         """(len(texts), width), in the space of the rows."""
         length = self.model.config.text_config.max_position_embeddings
-        # SigLIP was trained on lower-case text padded to its full length, and needs both.
+        # SigLIP was trained on lower-case text padded to its full length, and needs both. CLIP never sees its padding.
         tokens = self.processor.tokenizer(
             [text.lower() for text in texts],
-            padding="max_length",
+            padding="longest" if self.model.config.model_type in ("clip", "xclip") else "max_length",
             truncation=True,
             max_length=length,
             return_tensors="pt",

@@ -12,13 +12,15 @@ from .losses.base import Loss
 from .losses.constraints import ConsistencyLoss, ExclusivenessLoss
 from .losses.contrastive import ContrastiveLoss
 from .losses.iou import IoULoss, SoftmaxLoss
+from .losses.presence import PresenceLoss
 from .necks.layouts import MultiScaleNeck, SingleScaleNeck
 from .necks.span_embedding import SpanEmbedding
+from .similarity import SimilarityBranch
 from .time_axis import FeatureSpec, Resample, Window
 
 __all__ = [
     "NMS", "ClipBackbone", "ConsistencyLoss", "ContrastiveLoss", "ConvContext", "ExclusivenessLoss",
     "ExpectedOverlap", "FeatureSpec", "GloveLSTM", "Grounder", "Head", "IoULoss", "Loss", "MaskedContext",
-    "MatchHead", "MultiScaleNeck", "PhraseBranch", "Resample", "SingleScaleNeck", "SoftmaxLoss", "SpanEmbedding",
-    "TANHead", "TransformerText", "Window",
+    "MatchHead", "MultiScaleNeck", "PhraseBranch", "PresenceLoss", "Resample", "SimilarityBranch", "SingleScaleNeck",
+    "SoftmaxLoss", "SpanEmbedding", "TANHead", "TransformerText", "Window",
 ]  # fmt: skip

@@ -14,6 +14,7 @@ from ..structures.query import Prediction, Query
 from ..structures.sample import Sample
 from . import tiling
 from .heads.heads import EncodedMaps
+from .time_axis import centred
 
 
 @MODELS.register_module()
@@ -28,6 +29,7 @@ class Grounder(BaseModel):
         losses: Losses by name. None switches an inherited one off.
         decoder: Turns scores into moments.
         span_embedding: Tells each cell of the maps where and how long it is.
+        similarity: A `SimilarityBranch`, if any.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class Grounder(BaseModel):
         losses: dict[str, dict | None],
         decoder: dict,
         span_embedding: dict | None = None,
+        similarity: dict | None = None,
     ) -> None:
         spec = MODELS.build(data_preprocessor, default_args={"type": "FeatureSpec"})
         super().__init__(spec)
@@ -52,6 +55,8 @@ class Grounder(BaseModel):
         self.span_embedding = span_embedding and MODELS.build(span_embedding, default_args={"channels": channels})
         sizes = {"channels": channels, "text_channels": self.text_backbone.out_channels, "num_maps": self.neck.num_maps}
         self.head = MODELS.build(head, default_args=sizes)
+        sizes = {"width": spec.width, "text_channels": self.text_backbone.out_channels}
+        self.similarity = similarity and MODELS.build(similarity, default_args=sizes)
         self.losses = nn.ModuleDict({name: MODELS.build(loss) for name, loss in losses.items() if loss})
         self.decoder = MODELS.build(decoder)
 
@@ -69,23 +74,32 @@ class Grounder(BaseModel):
             return self.predict(features, samples)
         queries = [query for sample in samples for query in sample.queries]
         counts = torch.tensor([len(sample.queries) for sample in samples], device=features[0].device)
-        scores = self.head(
+        scores = self.score(
             self.encode_clips(features, samples), self.encode_texts(queries), torch.repeat_interleave(counts)
         )
         return self.loss(scores, samples) if mode == "loss" else scores
 
     def place(self, inputs: list, samples: list[Sample]) -> tuple[list[Tensor], list[Sample]]:
-        """Put videos on the time axis."""
-        placed = [self.time_axis(rows, sample, self.training) for rows, sample in zip(inputs, samples, strict=True)]
-        return [features for features, _ in placed], [sample for _, sample in placed]
+        """Put videos on the time axis. For a similarity branch, each row is followed by itself uncentred."""
+        axis, features, timed = self.time_axis, [], []
+        for video in zip(inputs, samples, strict=True):
+            plain, sample = axis(*video, self.training)
+            rows = centred(plain, axis.clips * axis.clip_pool) if getattr(axis, "centre", False) else plain
+            features.append(torch.cat([rows, plain], 1) if self.similarity else rows)
+            timed.append(sample)
+        return features, timed
 
     def encode_clips(self, features: list[Tensor], samples: list[Sample]) -> EncodedMaps:
         """The work on a batch of placed videos that no query changes."""
         lengths = [sample.clips for sample in samples]
-        clips = pad_sequence(list(self.backbone(torch.cat(features)[None])[0].split(lengths)), batch_first=True)
+        rows = torch.cat(features).chunk(2 if self.similarity else 1, 1)
+        clips = pad_sequence(list(self.backbone(rows[0][None])[0].split(lengths)), batch_first=True)
         clips = nn.functional.pad(clips, (0, 0, 0, max(0, self.time_axis.clips - clips.shape[1])))
         maps = self.neck(clips, torch.tensor(lengths, device=clips.device))
-        return self.head.encode(self.span_embedding(maps, samples) if self.span_embedding else maps)
+        encoded = self.head.encode(self.span_embedding(maps, samples) if self.span_embedding else maps)
+        if self.similarity:
+            encoded.rows = self.similarity.encode_rows(*rows, lengths)
+        return encoded
 
     def phrases_of(self, query: Query) -> list[str]:
         return self.head.phrase_branch.phrases_of(query) if self.head.phrase_branch else []
@@ -99,9 +113,15 @@ class Grounder(BaseModel):
         index = index.to(vectors.device)
         # Unlike indexing, `embedding` sums its gradient in a fixed order.
         vectors = nn.functional.embedding(index.clamp(min=0), vectors)
-        if index.shape[1] == 1:
-            return Texts(vectors[:, 0])
-        return Texts(vectors[:, 0], vectors[:, 1:], index[:, 1:] >= 0)
+        result = Texts(vectors[:, 0], *((vectors[:, 1:], index[:, 1:] >= 0) if index.shape[1] > 1 else ()))
+        if self.similarity:
+            result.vectors = self.similarity.encode_texts([query.text for query in queries], result.sentences)
+        return result
+
+    def score(self, encoded: EncodedMaps, texts: Texts, video: Tensor) -> Scores:
+        """Score each query against the candidates of its `video` (Q,)."""
+        scores = self.head(encoded, texts, video)
+        return self.similarity(scores, encoded.rows, texts) if self.similarity else scores
 
     def loss(self, scores: Scores, samples: list[Sample]) -> dict[str, Tensor]:
         targets = Targets.of(samples, scores.candidates.spans)

@@ -40,7 +40,7 @@ class EncodedTiles(NamedTuple):
 def _tiles(model: "Grounder", video: int, clips: int) -> list[Tile]:
     """Cut a video, with margins as wide as the coarsest map's cells can see."""
     unit, window = model.neck.unit, model.time_axis.clips
-    before = model.head.reach * unit
+    before = max(model.head.reach, -(-model.similarity.reach // unit) if model.similarity else 0) * unit
     after = before + model.neck.longest
     step = -(-max(TILE_CLIPS, 2 * (before + after), window) // unit) * unit
     if clips <= step + before + after:
@@ -92,11 +92,14 @@ def score(model: "Grounder", encoded: Iterable[EncodedTiles], samples: list[Samp
         chunks = -(-len(pairs) // _at_once(model, tiles[0].stop - tiles[0].start))
         outputs = []
         for chunk in torch.tensor(pairs, device=device).tensor_split(chunks):
-            scores = model.head(maps, texts[chunk[:, 1]], chunk[:, 0])
-            outputs.append(model.head.log_scores(scores)[:, None])  # (queries, sentence and phrases, M)
+            scores = model.score(maps, texts[chunk[:, 1]], chunk[:, 0])
+            output = [model.head.log_scores(scores)[:, None]]  # (queries, sentence and phrases and presence, M)
             if scores.phrases is not None:
                 weights[chunk[:, 1]] = scores.phrases.weights
-                outputs[-1] = torch.cat([outputs[-1], F.logsigmoid(scores.phrases.logits)], 1)
+                output.append(F.logsigmoid(scores.phrases.logits))
+            if scores.presence is not None:
+                output.append(F.logsigmoid(scores.presence.of_candidates(scores.video, maps.candidates.spans))[:, None])
+            outputs.append(torch.cat(output, 1))
         by_tile = torch.cat(outputs).split([len(samples[tile.video].queries) for tile in tiles])
         for tile, valid, output in zip(tiles, maps.candidates.valid, by_tile, strict=True):
             spans, sample = maps.candidates.spans + tile.start, samples[tile.video]
@@ -117,7 +120,10 @@ def _join(
     if outputs.isnan().any():
         raise InputError(f"The scores of video {sample.vid} are not numbers. Use a checkpoint that has not diverged.")
     video = VideoScores(sample, spans, maps, outputs[:, 0])
-    if outputs.shape[1] > 1:
+    if model.similarity:  # the best moment scores the chance that it shows the sentence, and the others their share
+        top, best = video.log_scores.max(1, keepdim=True)
+        video.log_scores = video.log_scores - top + outputs[:, -1].gather(1, best)
+    if weights.shape[1]:
         phrases = [model.phrases_of(query) for query in sample.queries]
         video.phrases = [
             list(zip(texts, row, strict=False)) for texts, row in zip(phrases, weights.tolist(), strict=True)

@@ -46,7 +46,7 @@ def _read(rows: Any, device: torch.device) -> Tensor:
     return F.normalize(torch.as_tensor(rows, dtype=torch.float32, device=device), dim=1)
 
 
-def _centred(features: Tensor, size: int) -> Tensor:
+def centred(features: Tensor, size: int) -> Tensor:
     """Take from each row the mean of the `size` rows around it, and scale it by their spread.
 
     What is left is what changes in a video, not its room or its people. A video of up to `size`
@@ -85,8 +85,6 @@ class Window:
         features = _read(rows[start : start + clips * pool], self.spec.device)
         if len(features) < pool:  # a video shorter than a clip is one clip
             features = features[torch.arange(pool) * len(features) // pool]
-        if self.centre:
-            features = _centred(features, self.clips * pool)
         timing: dict[str, Any] = {"clips": clips, "clip_seconds": row_seconds * pool, "offset": start * row_seconds}
         return features, dataclasses.replace(sample, **timing)
 
@@ -118,6 +116,4 @@ class Resample:
             index = torch.arange(int(edges[-1]), device=features.device)
             means = F.embedding_bag(index, features, edges[:-1], mode="mean")
             features = torch.where((edges[1:] > edges[:-1])[:, None], means, features[edges[:-1]])
-        if self.centre:
-            features = _centred(features, bins)
         return features, dataclasses.replace(sample, clips=self.clips, clip_seconds=sample.duration / self.clips)

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..ops.moments import span_sums
 from ..structures.maps import VideoScores
 from ..structures.sample import Sample
 from .decoders import NMS
@@ -46,10 +47,10 @@ class ZeroShot:
         odds = self.embed([query.text for query in sample.queries]) @ rows.T / _TEMPERATURE - usual
         spans, maps = candidates(count)
         lengths = spans[:, 1] - spans[:, 0]
-        sums = F.pad(odds.double().cumsum(1), (1, 0))
-        inside = sums[:, spans[:, 1]] - sums[:, spans[:, 0]]
+        odds = odds.double()
+        inside = span_sums(odds, spans)
         # The mean inside less the mean outside, times sqrt(len * (n - len) / n): a two-sample statistic.
-        contrast = (inside - lengths * sums[:, -1:] / count) * (
+        contrast = (inside - lengths * odds.mean(1, keepdim=True)) * (
             count / (lengths * (count - lengths)).clamp(min=1)
         ).sqrt()
         contrast = contrast.clamp(min=0) + 1e-6 * lengths / count  # where nothing stands out, the whole video

@@ -1,6 +1,7 @@
 """Overlap and suppression of spans."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -32,3 +33,9 @@ def nms(spans: Tensor, scores: Tensor, threshold: float, top: int) -> tuple[Tens
         kept.append(score)
         scores.masked_fill_(iou(spans[index, None], spans) > threshold, -torch.inf)
     return torch.stack(indices, 1), torch.stack(kept, 1)
+
+
+def span_sums(values: Tensor, spans: Tensor) -> Tensor:
+    """(N, M), the sums of `values` (N, T) over whole-numbered `spans` (M, 2)."""
+    sums = F.pad(values.cumsum(1, dtype=torch.float64), (1, 0))
+    return (sums.index_select(1, spans[:, 1]) - sums.index_select(1, spans[:, 0])).to(values.dtype)

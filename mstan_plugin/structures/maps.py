@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..ops.moments import iou
+from ..ops.moments import iou, span_sums
 from .sample import Sample
 
 
@@ -73,16 +73,30 @@ class Texts:
         sentences: (Q, D).
         phrases: (Q, P, D), if the head uses phrases.
         phrase_mask: (Q, P), false on padding.
+        vectors: (Q, width), the sentences in the space of the feature rows, for a similarity branch.
     """
 
     sentences: Tensor
     phrases: Tensor | None = None
     phrase_mask: Tensor | None = None
+    vectors: Tensor | None = None
 
     def __getitem__(self, index: Tensor) -> "Texts":
-        if self.phrases is None or self.phrase_mask is None:
-            return Texts(self.sentences[index])
-        return Texts(self.sentences[index], self.phrases[index], self.phrase_mask[index])
+        return Texts(*(part if part is None else part[index] for part in vars(self).values()))  # type: ignore[arg-type]
+
+
+@dataclass
+class ClipRows:
+    """The mean feature row of each clip, for a similarity branch.
+
+    Attributes:
+        centred, plain: (B, T, width), with and without the time axis's centring.
+        lengths: (B,), the real clips.
+    """
+
+    centred: Tensor
+    plain: Tensor
+    lengths: Tensor
 
 
 @dataclass
@@ -126,6 +140,30 @@ class PhraseScores:
 
 
 @dataclass
+class Presence:
+    """The log-odds that a moment shows a sentence: `scale` times their mean cosine, plus `bias`.
+
+    Attributes:
+        embeddings: Its cells are the videos' clips.
+    """
+
+    embeddings: Embeddings
+    scale: Tensor
+    bias: Tensor
+
+    def of_candidates(self, video: Tensor, spans: Tensor) -> Tensor:
+        """(Q, M), each sentence on the `spans` (M, 2) of its `video` (Q,)."""
+        return self.scale * span_sums(self.embeddings.cosines(video)[:, 0], spans) / spans.diff()[:, 0] + self.bias
+
+    def of_pairs(self, video: Tensor, spans: Tensor) -> Tensor:
+        """(Q, N), every sentence on every moment, which is a `video` (N,) and one of `spans` (N, 2)."""
+        clips = torch.arange(self.embeddings.cells.shape[1], device=spans.device)
+        shares = ((spans[:, :1] <= clips) & (clips < spans[:, 1:])) / spans.diff()
+        moments = (shares[:, None] @ self.embeddings.cells[video])[:, 0]
+        return self.scale * (self.embeddings.texts[:, 0] @ moments.T).float() + self.bias
+
+
+@dataclass
 class Scores:
     """A head's answer.
 
@@ -133,6 +171,7 @@ class Scores:
         video: (Q,), each query's place in the batch of videos.
         logits: (Q, M).
         contrast: The contrastive space, if the head has one.
+        presence: From the similarity branch, if the model has one.
     """
 
     candidates: Candidates
@@ -140,6 +179,7 @@ class Scores:
     logits: Tensor
     phrases: PhraseScores | None = None
     contrast: Embeddings | None = None
+    presence: Presence | None = None
 
     @cached_property
     def valid(self) -> Tensor:

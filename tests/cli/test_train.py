@@ -169,6 +169,26 @@ def test_faulty_and_hostile_checkpoints(trained, data, mstan):
     assert not Path("sprung").exists()
 
 
+def test_what_a_config_takes_from_a_checkpoint_cannot_name_code(trained, data, mstan):
+    hostile = checkpoints.load(best(trained))
+    hostile["mstan"]["model"]["data_preprocessor"] = {"type": "os.mkdir", "path": "sprung"}
+    checkpoints.save(hostile, "hostile.pth")
+    for command in (
+        ("test", "ms2dtan-small_custom", "hostile.pth", "--ann", data / "test.jsonl", "--features", data / "features"),
+        (
+            "locate",
+            data / "features" / "test0.npy",
+            "a",
+            "--config",
+            "ms2dtan-small_custom",
+            "--checkpoint",
+            "hostile.pth",
+        ),
+    ):
+        mstan.fails(*command)
+        assert not Path("sprung").exists()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import write_video
+from helpers import write_image_text_model, write_video
 from safetensors.torch import save_file
 
 from mstan_plugin import InputError
@@ -122,16 +122,7 @@ def test_vgg16_from_a_folder_in_timms_format(mstan):
 def test_hugging_face_models_from_a_folder(kind, mstan):
     import transformers as hf
 
-    size = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
-    vision = size | {"image_size": 32, "patch_size": 16}
-    crop = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
-    if kind == "XCLIP":
-        vision |= {"num_frames": 2} | {f"mit_{key}": value for key, value in size.items()}
-    config = getattr(hf, f"{kind}Config")(text_config=size | {"vocab_size": 9}, vision_config=vision, projection_dim=8)
-    getattr(hf, f"{kind}Model")(config).save_pretrained("model")
-    tokenizer = hf.CLIPTokenizer(vocab={"<|startoftext|>": 0, "a</w>": 1, "<|endoftext|>": 2}, merges=[])
-    images = hf.VideoMAEImageProcessorPil(**crop) if kind == "XCLIP" else hf.CLIPImageProcessorPil(**crop)
-    getattr(hf, f"{kind}Processor")(images, tokenizer).save_pretrained("model")
+    images = write_image_text_model("model", kind)
     mstan("extract", write_video("a.mp4", noise(30)), "--extractor", "model", "--out", "f")
     assert open_features("f/a.npz").shape == (3, 8)
     model, frames = hf.AutoModel.from_pretrained("model"), next(Video("a.mp4").rows(1, 2 if kind == "XCLIP" else 1))
@@ -140,6 +131,8 @@ def test_hugging_face_models_from_a_folder(kind, mstan):
     np.testing.assert_allclose(
         open_features("f/a.npz")[:1], expected.detach(), atol=1e-3 if torch.cuda.is_available() else 1e-5
     )
+    embed = build_extractor(recipe_of("model"), "cpu").embed_texts
+    torch.testing.assert_close(embed(["a", "a a a"])[:1], embed(["a"]))
     assert mstan("locate", "a.mp4", "a", "--extractor", "model", "--json") == mstan(
         "locate", "f/a.npz", "a", "--extractor", "model", "--json"
     )

@@ -148,9 +148,10 @@ def test_resampling_bins(rows, reduce, expected):
     assert sample.clip_seconds == 3.5
 
 
-def test_centring_is_local_so_that_long_videos_look_like_training_windows():
-    axis, rows = Window(FeatureSpec(WIDTH, 1.0), clips=16, centre=True), torch.randn(100, WIDTH)
-    short, long = (axis(part, Sample("v", len(part)), training=False)[0] for part in (rows[40:56], rows))
+def test_centring_is_local_so_that_long_videos_look_like_training_windows(data, bert):
+    options = {"model.time_axis": {"clips": 16, "centre": True}, "model.neck.scales": 1}
+    model, rows = tiny_model("ms2dtan-small_custom", data, bert, options).eval(), torch.randn(100, WIDTH)
+    (short, long), _ = model.place([rows[40:56], rows], [Sample("v", 16), Sample("w", 100)])
     torch.testing.assert_close(short.mean(0), torch.zeros(WIDTH))
     torch.testing.assert_close(short.square().mean(), torch.tensor(1.0))
     torch.testing.assert_close(torch.cosine_similarity(short[8], long[48], 0), torch.tensor(1.0))

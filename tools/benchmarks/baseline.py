@@ -68,12 +68,14 @@ def make_plain(model: Any) -> Any:
         contexts[i] = (_Same if isinstance(context, ConvContext) else _Masked)(context).train(model.training)
 
     def encode_texts(queries: list[Query]) -> Texts:
-        sentences = model.text_backbone([query.text for query in queries])
+        texts = [query.text for query in queries]
+        sentences = model.text_backbone(texts)
+        vectors = model.similarity.encode_texts(texts, sentences) if model.similarity else None
         if not model.head.phrase_branch:
-            return Texts(sentences)
+            return Texts(sentences, vectors=vectors)
         phrases = [model.text_backbone(model.phrases_of(query)) for query in queries]
         mask = pad_sequence([torch.ones(len(p), dtype=torch.bool, device=p.device) for p in phrases], batch_first=True)
-        return Texts(sentences, pad_sequence(phrases, batch_first=True), mask)
+        return Texts(sentences, pad_sequence(phrases, batch_first=True), mask, vectors)
 
     model.encode_texts = encode_texts
     return model

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from ...compat.hub import from_pretrained
 from ...errors import InputError
 from ...registry import MODELS
+from .memory import TextMemory
 
-_REMEMBERED_TEXTS = 200_000
 _TOKENS_AT_ONCE = 4096
 
 
@@ -52,7 +52,7 @@ class TransformerText(nn.Module):
         self.encoder.requires_grad_(not frozen)
         self.out_channels = self.encoder.config.hidden_size
         self.norm = nn.LayerNorm(self.out_channels)
-        self._remembered: dict[str, Tensor] = {}
+        self._remembered = TextMemory()
         self.register_load_state_dict_post_hook(self._forget)
         self.train()
 
@@ -92,12 +92,6 @@ class TransformerText(nn.Module):
 
     def forward(self, texts: list[str]) -> Tensor:
         """(len(texts), out_channels)."""
-        if not self.frozen:
-            return self.norm(self._encode(texts))
-        if len(self._remembered) > _REMEMBERED_TEXTS:
-            self._remembered.clear()
-        device = self.norm.weight.device
-        if new := [text for text in texts if text not in self._remembered]:
-            with torch.autocast(device.type, enabled=False):  # what is remembered serves every precision
-                self._remembered.update(zip(new, self._encode(new).cpu(), strict=True))
-        return self.norm(torch.stack([self._remembered[text] for text in texts]).to(device))
+        if self.frozen:
+            return self.norm(self._remembered(texts, self._encode, self.norm.weight.device))
+        return self.norm(self._encode(texts))
