@@ -12,7 +12,6 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.runner import Runner
 
-from .. import registry  # noqa: F401  (lets `_base_` name `mstan_plugin::`)
 from ..datasets.annotations import read_annotations
 from ..datasets.features import FeatureStore
 from ..errors import InputError, suggest

@@ -113,7 +113,9 @@ class Grounder(BaseModel):
         index = index.to(vectors.device)
         # Unlike indexing, `embedding` sums its gradient in a fixed order.
         vectors = nn.functional.embedding(index.clamp(min=0), vectors)
-        result = Texts(vectors[:, 0], *((vectors[:, 1:], index[:, 1:] >= 0) if index.shape[1] > 1 else ()))
+        result = Texts(vectors[:, 0])
+        if index.shape[1] > 1:
+            result.phrases, result.phrase_mask = vectors[:, 1:], index[:, 1:] >= 0
         if self.similarity:
             result.vectors = self.similarity.encode_texts([query.text for query in queries], result.sentences)
         return result

@@ -214,6 +214,10 @@ class Targets:
         source = torch.tensor([vids.index(vid) for vid in vids], device=spans.device)
         return cls(ious, padded([q.windows for _, q in pairs]), source)
 
+    def best(self, valid: Tensor) -> tuple[Tensor, Tensor]:
+        """Each query's highest IoU among its `valid` (Q, M) candidates, and which one has it."""
+        return self.ious.masked_fill(~valid, -1).max(1)
+
 
 @dataclass
 class VideoScores:

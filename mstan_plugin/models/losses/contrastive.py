@@ -40,7 +40,7 @@ class ContrastiveLoss(Loss):
             raise InputError("config: ContrastiveLoss needs model.head.contrastive=True. Set it or drop the loss.")
         video, spans = scores.video, scores.candidates.spans
         queries = torch.arange(len(video), device=video.device)
-        best_iou, best = targets.ious.masked_fill(~scores.valid, -1).max(1)
+        best_iou, best = targets.best(scores.valid)
         kept = best_iou >= self.area_iou
         cosines = torch.einsum("qj,bmj->qbm", scores.contrast.texts[:, 0], scores.contrast.cells).float()
         positive = cosines[queries, video, best]

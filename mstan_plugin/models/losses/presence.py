@@ -24,7 +24,7 @@ class PresenceLoss(Loss):
     def forward(self, scores: Scores, targets: Targets) -> dict[str, Tensor]:
         if (presence := scores.presence) is None:
             raise InputError("config: PresenceLoss needs model.similarity. Add it or drop the loss.")
-        best_iou, best = targets.ious.masked_fill(~scores.valid, -1).max(1)
+        best_iou, best = targets.best(scores.valid)
         logits = presence.of_pairs(scores.video, scores.candidates.spans[best])
         kept, source = best_iou >= self.min_iou, targets.source[scores.video]
         own = masked_mean(F.softplus(-logits.diagonal()), kept)
