@@ -18,7 +18,7 @@ _MODULES = {
     "check": "apis.checking",
     "check_config": "apis.readiness",
     "evaluate": "apis.checking",
-    "extract": "apis.extracting",
+    "extract": "apis.extraction",
     "test": "apis.runs",
     "train": "apis.runs",
 }

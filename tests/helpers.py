@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mstan_plugin.apis.configs import load_config
+from mstan_plugin.config import load_config
 from mstan_plugin.engine.checkpoint import build_model, model_config
 from mstan_plugin.structures.query import Query
 from mstan_plugin.structures.sample import Sample

@@ -7,7 +7,7 @@ import pytest
 from helpers import read_jsonl
 
 from mstan_plugin import GroundingInferencer
-from mstan_plugin.apis.configs import load_config
+from mstan_plugin.config import load_config
 
 CHECKPOINTS = sorted((Path(__file__).parent / "data" / "stored").glob("*/*.pth"))
 

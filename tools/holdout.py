@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import mstan_plugin
 from mstan_plugin.datasets.annotations import read_annotations
-from mstan_plugin.datasets.records import write_lines
+from mstan_plugin.datasets.readers.records import write_lines
 from mstan_plugin.structures.query import Query
 
 SMALL = "mstrm-small_custom"

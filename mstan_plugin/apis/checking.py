@@ -15,7 +15,7 @@ from ..features.rows import FeatureError, MissingFeatures
 from ..features.sets import FeatureSet
 from ..features.streams import open_streams
 from ..files import PathLike
-from ..video.finding import VideoFolder
+from ..video.discovery import VideoFolder
 from . import scoring
 from .data import Data
 

@@ -1,76 +1,30 @@
-"""Loading configs, and pointing them at a user's own data."""
+"""Pointing a config at a user's own data."""
 
-import difflib
-import inspect
 import math
 import os
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.runner import Runner
-from mmengine.utils import import_modules_from_strings
 
 from ..datasets import papers
-from ..datasets.durations import duration_files
+from ..datasets.readers.durations import duration_files
 from ..datasets.wrappers import datasets_of, splits_of
 from ..engine.checkpoint import ModelCheckpoint
-from ..engine.showing import picture_files
+from ..engine.hooks.visualization import picture_files
 from ..engine.work_folder import config_files
-from ..errors import InputError, suggest
+from ..errors import InputError
 from ..extraction.presets import choose_recipe, choose_recipes
 from ..features import rows
 from ..features.recipe import Recipe
 from ..features.streams import listed
-from ..files import PathLike, check_output, walk, writing_in
-from ..video import finding
+from ..files import PathLike, check_output, walk
+from ..video import discovery
 from .data import Data
-from .shipped import SHIPPED, shipped_configs
 
-_TOP_KEYS = {*inspect.signature(Runner.__init__).parameters} - {"self", "cfg"} | {
-    "activation_checkpointing", "compile", "custom_imports", "efficient_conv_bn_eval", "find_unused_parameters",
-    "fit_features", "fit_scales", "import_folders", "model_wrapper_cfg", "runner_type", "sync_bn",
-}  # fmt: skip
 _VALIDATION_SHARE = 0.1
 _PARTS = ("train", "val", "test")
-
-
-def _look_for_modules_in(folders: Iterable[PathLike]) -> None:
-    for folder in (Path(folder).resolve() for folder in folders):
-        if not folder.is_relative_to(SHIPPED) and str(folder) not in sys.path:
-            sys.path.append(str(folder))
-
-
-def load_config(config: PathLike, options: dict[str, Any] | None = None) -> Config:
-    """Read a config from its file or by a shipped one's name, with these keys overridden."""
-    path = Path(config)
-    if not path.is_file():
-        shipped = shipped_configs()
-        if path.stem not in shipped or path.parent.name not in ("", shipped[path.stem].parent.name):
-            close = difflib.get_close_matches(path.stem, shipped, 1, 0)
-            raise InputError(f"{config}: no such config file or shipped config. Did you mean {close[0]!r}?")
-        path = shipped[path.stem]
-    # `custom_imports` finds modules beside the config, as a script does.
-    _look_for_modules_in([path.resolve().parent])
-    try:
-        with writing_in(tempfile.gettempdir()):  # where MMEngine copies it to
-            cfg = Config.fromfile(path, import_custom_modules=False)
-        _look_for_modules_in(cfg.get("import_folders") or [])
-        import_modules_from_strings(**cfg.get("custom_imports") or {"imports": None})
-        cfg.merge_from_dict(options or {})
-    except InputError:
-        raise
-    except Exception as error:  # a config is a program, and can raise anything
-        raise InputError(f"{path}: cannot load this config ({type(error).__name__}: {error}). Correct it.") from None
-    # A config may have variables of its own, so only a near miss counts as a typing error there.
-    overridden = {key.partition(".")[0] for key in options or {}}
-    for key in set(cfg) - _TOP_KEYS:
-        if key in overridden or difflib.get_close_matches(key, _TOP_KEYS, 1, 0.88):
-            raise InputError(f"{path}: nothing reads the config key {key!r}. {suggest(key, _TOP_KEYS)}")
-    return cfg
 
 
 def set_annotations(cfg: Config, part: str, files: PathLike | Sequence[PathLike]) -> None:
@@ -181,7 +135,7 @@ def input_files(cfg: Config) -> Iterator[PathLike]:
     for dataset in datasets_of(cfg, *_PARTS):
         for file in splits_of(dataset.get("ann_file")).values():
             yield from duration_files(papers.located(file), dataset.get("durations"))
-        for key, endings in (("features", rows.SUFFIXES), ("videos", finding.SUFFIXES)):
+        for key, endings in (("features", rows.SUFFIXES), ("videos", discovery.SUFFIXES)):
             for folder in listed(dataset.get(key) or []):
                 yield from (
                     path for path in walk(os.path.expanduser(papers.located(folder))) if path.suffix.lower() in endings

@@ -4,14 +4,15 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from ..config import shipped_configs
 from ..datasets import synthetic
 from ..datasets.annotations import read_annotations
 from ..errors import InputError
 from ..evaluation import analysis, protocol
 from ..files import PathLike
 from ..visualization.visualizer import save_image
-from . import configs, runs
-from .extracting import extract
+from . import runs
+from .extraction import extract
 from .inferencer import GroundingInferencer
 
 _CONFIG = "mstrm-small_custom"
@@ -38,7 +39,7 @@ def train_on(data: Path, name: str, work_dir: PathLike, options: dict) -> Path:
         "test_dataloader.dataset.ann_file": os.path.abspath(data / "test.jsonl"),
     } | options
     annotations = data / "train.jsonl", data / "val.jsonl"
-    config = configs.shipped_configs()[name]
+    config = shipped_configs()[name]
     return runs.train(config, *annotations, features=data / "features", work_dir=work_dir, cfg_options=options)
 
 

@@ -17,6 +17,7 @@ from mmengine.config import Config
 from mmengine.infer import BaseInferencer
 
 from ..compat import memory
+from ..config import load_config
 from ..engine.checkpoint import ModelCheckpoint
 from ..engine.work_folder import config_files
 from ..errors import InputError, InputWarning, some
@@ -34,8 +35,7 @@ from ..structures.data_sample import GroundingDataSample
 from ..structures.maps import Texts
 from ..structures.query import Query, checked_queries, tidied
 from ..structures.sample import Sample
-from ..video.finding import find_videos
-from .configs import load_config
+from ..video.discovery import find_videos
 
 _QUERIES_AT_ONCE = 64
 

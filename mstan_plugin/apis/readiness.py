@@ -7,8 +7,9 @@ from typing import Any
 
 from mmengine.config import Config
 
+from ..config import load_config
 from ..datasets import papers
-from ..datasets.durations import duration_files
+from ..datasets.readers.durations import duration_files
 from ..datasets.wrappers import datasets_of, splits_of
 from ..errors import InputError
 from ..features.streams import listed
@@ -74,7 +75,7 @@ def check_config(config: PathLike, **data: Any) -> Readiness:
     Args:
         data: The fields of `Data`, as `train` would be given them.
     """
-    cfg = configs.load_config(config)
+    cfg = load_config(config)
     configs.set_data(cfg, Data(**data))
     datasets = [
         dataset

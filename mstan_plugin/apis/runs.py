@@ -11,10 +11,11 @@ import torch
 from mmengine.config import Config
 
 from ..compat.cpu import bfloat16
+from ..config import load_config
 from ..datasets.wrappers import datasets_of, splits_of
 from ..engine import GroundingRunner
 from ..engine.checkpoint import ModelCheckpoint
-from ..engine.hooks import bare_model
+from ..engine.hooks.grounding import bare_model
 from ..engine.work_folder import WorkFolder
 from ..errors import InputError
 from ..evaluation.metric import predictions_file
@@ -43,7 +44,7 @@ def _config(config: PathLike | Config, options: dict | None, work_dir: PathLike 
         cfg = copy.deepcopy(config)
         cfg.merge_from_dict(options or {})
     else:
-        cfg = configs.load_config(config, options)
+        cfg = load_config(config, options)
     cfg.launcher = launcher
     cfg.work_dir = os.fspath(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(cfg.filename or "run").stem))
     return cfg

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.durations import duration_files
+from ..datasets.readers.durations import duration_files
 from ..errors import InputError
 from ..evaluation import analysis, failures, protocol
 from ..evaluation.report import Evaluation

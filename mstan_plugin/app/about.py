@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..apis.inferencer import GroundingInferencer
 from ..models.zero_shot import ZeroShot
-from ..search.scoring import Scorer
+from ..search.index.scoring import Scorer
 from .schemas import Model
 
 
@@ -21,7 +21,7 @@ def describe(inferencer: GroundingInferencer) -> Model:
         )
     tells_absence = Scorer(model).probe is not None
     good_at = "Finds what its training labels describe, in footage like theirs."
-    if getattr(model, "untrained", None) and not model.trust:
+    if getattr(model, "zero_shot", None) and not model.trust:
         good_at = "Finds things and scenes. Its training has not beaten the untrained model yet, so teach it more."
     return Model(
         name=Path(inferencer.files[-1]).name,

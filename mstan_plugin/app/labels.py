@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from .. import cache
-from ..datasets.records import number, spans
+from ..datasets.readers.records import number, spans
 from ..errors import InputError, WriteError
 from ..files import PathLike, replacing
-from ..search.shelf import LibraryVideo
-from ..structures.query import Window, tidied
+from ..search.index.folder import LibraryVideo
+from ..structures.query import Span, tidied
 from ..video.decoding import Video
 
 
@@ -114,7 +114,7 @@ class Labels:
         names = itertools.chain([video.name], (f"{stem}-{place}{ending}" for place in itertools.count(2)))
         return next((vid for vid, own in taken.items() if own == fingerprint), None) or next(filter(is_free, names))
 
-    def find(self, query: str, videos: Iterable[LibraryVideo]) -> list[tuple[LibraryVideo, Window]]:
+    def find(self, query: str, videos: Iterable[LibraryVideo]) -> list[tuple[LibraryVideo, Span]]:
         """The saved moments of a sentence in these videos."""
         wanted = tidied(query)
         lines = [line for line in self._lines() if tidied(line.query) == wanted]
@@ -146,7 +146,7 @@ class Labels:
             shutil.copyfile(video.path, scratch)
             _flush(scratch)
 
-    def _change(self, video: LibraryVideo, vid: str, query: str, old: Window | None, new: Window | None) -> None:
+    def _change(self, video: LibraryVideo, vid: str, query: str, old: Span | None, new: Span | None) -> None:
         """Rewrite the one line that is concerned. All moments of a sentence share it, so none counts as wrong."""
         lines = self._lines()
         own = [place for place, line in enumerate(lines) if line.is_about(vid, query)]
@@ -166,7 +166,7 @@ class Labels:
             _flush(scratch)
 
     def save(
-        self, video: LibraryVideo, query: str, window: Window, replaces: Window | None = None, is_upload: bool = False
+        self, video: LibraryVideo, query: str, window: Span, replaces: Span | None = None, is_upload: bool = False
     ) -> None:
         """Add a moment, or put it in the place of the one that it corrects."""
         with self._locked():
@@ -174,7 +174,7 @@ class Labels:
             self._keep(video, vid, is_upload)
             self._change(video, vid, query, replaces, window)
 
-    def remove(self, video: LibraryVideo, query: str, window: Window) -> None:
+    def remove(self, video: LibraryVideo, query: str, window: Span) -> None:
         with self._locked():
             self._change(video, self._vid(video), query, window, None)
 

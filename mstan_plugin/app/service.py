@@ -11,9 +11,9 @@ from typing import Annotated, Self
 from fastapi import Depends, HTTPException, Request
 
 from ..errors import InputError
+from ..search.index.folder import LibraryVideo
 from ..search.library import Library
-from ..search.shelf import LibraryVideo
-from ..structures.query import Window
+from ..structures.query import Span
 from ..video.decoding import Video
 from .about import describe
 from .indexer import Indexer
@@ -77,7 +77,7 @@ class Service:
     def duration(self, video: LibraryVideo) -> float:
         return video.duration or Video(video.path).measure()
 
-    def window(self, video: LibraryVideo, start: float, end: float) -> Window:
+    def window(self, video: LibraryVideo, start: float, end: float) -> Span:
         """A stretch of a video, cut off at its end."""
         duration = self.duration(video)
         if start >= min(end, duration):

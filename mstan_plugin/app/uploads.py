@@ -14,8 +14,8 @@ import av
 from .. import cache
 from ..compat.pyav import OPEN_OPTIONS
 from ..errors import InputError
+from ..search.index.folder import LibraryVideo
 from ..search.library import Library
-from ..search.shelf import LibraryVideo
 from ..video.decoding import Video
 from ..video.formats import SUFFIXES
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..apis.shipped import is_config
+from ..config import is_config
 from ..errors import InputError, some
 from .arguments import add_data, add_extractor, command, counts_line, data_of, positive, print_table, with_flags
 

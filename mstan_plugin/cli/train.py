@@ -70,8 +70,8 @@ def print_scores(title: str, rows: dict[str, dict[str, float]]) -> None:
 
 def convert(args: argparse.Namespace) -> None:
     """Convert the authors' released MS-2D-TAN, 2D-TAN or TRM weights."""
-    from ..apis.configs import load_config
     from ..apis.convert import convert_checkpoint
+    from ..config import load_config
 
     print(convert_checkpoint(load_config(args.config, _cfg_options(args)), args.checkpoint, args.out, args.tokenizer))
 

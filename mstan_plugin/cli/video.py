@@ -106,9 +106,9 @@ def index(args: argparse.Namespace) -> int:
 
 def extract(args: argparse.Namespace) -> int:
     """Turn videos into feature files."""
-    from ..apis import extracting
+    from ..apis import extraction
 
-    result = extracting.extract(args.videos, extractor_of(args), args.out, args.device)
+    result = extraction.extract(args.videos, extractor_of(args), args.out, args.device)
     line = (
         f"{args.out}: {result.extracted} extracted, {result.already_there} already there, {len(result.errors)} failed"
     )

@@ -9,11 +9,11 @@ from typing import Any
 
 from ..errors import InputError, some
 from ..files import PathLike
-from ..structures.query import Query, Window, checked_text
-from .durations import duration_files, read_durations
-from .formats import Labels
-from .records import identifier, is_video_file, spans
-from .times import Times
+from ..structures.query import Query, Span, checked_text
+from .readers.durations import duration_files, read_durations
+from .readers.formats import Labels
+from .readers.records import identifier, is_video_file, spans
+from .readers.times import Times
 
 # From videos, each with the last second that is labelled in it, to their durations.
 Measure = Callable[[Mapping[str, float]], Mapping[str, float]]
@@ -67,7 +67,7 @@ class Annotations:
         return {"dropped": len(self.dropped), "clipped": self.clipped}
 
 
-def _windows(value: Any, place: str, times: Times) -> tuple[Window, ...]:
+def _windows(value: Any, place: str, times: Times) -> tuple[Span, ...]:
     return tuple(spans(value, place, read=times.time))  # type: ignore[arg-type]
 
 
@@ -130,7 +130,7 @@ def _read(labels: Labels, result: Annotations) -> tuple[list[Query], dict[str, s
     return queries, undated
 
 
-def _usable(windows: Iterable[Window], duration: float | None) -> tuple[Window, ...]:
+def _usable(windows: Iterable[Span], duration: float | None) -> tuple[Span, ...]:
     """The windows that are not empty or reversed, once clipped to the duration if one is given."""
     if duration is not None:
         windows = [(max(0.0, start), min(end, duration)) for start, end in windows]

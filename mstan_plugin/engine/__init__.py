@@ -2,13 +2,13 @@
 
 from ..compat.cpu import Bf16OptimWrapper
 from ..registry import OPTIM_WRAPPERS
-from .averaging import TrainableAverage
-from .checkpoint_hook import SafeCheckpointHook
-from .choosing import ChoosingHook
-from .hooks import FreezeHook, GroundingHook, LossWeightHook, ScoreMapHook
+from .hooks.checkpoint import SafeCheckpointHook
+from .hooks.grounding import FreezeHook, GroundingHook, LossWeightHook, ScoreMapHook
+from .hooks.model_selection import ChoosingHook
+from .hooks.progress import ProgressHook
+from .hooks.visualization import ExtremesHook
 from .runner import GroundingRunner
-from .showing import ExtremesHook
-from .watching import ProgressHook
+from .weight_average import TrainableAverage
 
 OPTIM_WRAPPERS.register_module(module=Bf16OptimWrapper)
 

@@ -20,10 +20,10 @@ from ..features.checks import check_streams
 from ..features.streams import streams_of
 from ..files import writing_in
 from ..registry import DATASETS, RUNNERS
-from . import describing, fitting
+from . import fitting, run_summary
 from .checkpoint import ModelCheckpoint, build_model, model_config
-from .hooks import GroundingHook
-from .watching import ProgressHook, keep_to_file
+from .hooks.grounding import GroundingHook
+from .hooks.progress import ProgressHook, keep_to_file
 from .work_folder import WorkFolder, config_files, import_folders
 
 _TIMESTAMPS: set[str] = set()
@@ -208,7 +208,7 @@ class GroundingRunner(Runner):
 
     def _log_env(self, env_cfg: dict) -> None:
         """The config is saved beside the log, and MMEngine's survey of compilers takes seconds."""
-        self.logger.info(describing.versions())
+        self.logger.info(run_summary.versions())
 
     def get_hooks_info(self) -> str:
         return ", ".join(type(hook).__name__ for hook in self.hooks)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..errors import InputError, suggest
-from ..structures.query import Query, Window
+from ..structures.query import Query, Span
 from . import protocol
 
 # The words behind the counts in MS-2D-TAN's Table 5, which are matched as substrings.
@@ -96,7 +96,7 @@ def upper_bound(
     return {str(m): float(100 * protocol.passes(best, m, ties).mean()) for m in protocol.IOUS}
 
 
-def best_fixed_window(queries: Sequence[Query]) -> Window:
+def best_fixed_window(queries: Sequence[Query]) -> Span:
     """The one window, in whole seconds, with the highest mIoU: a baseline that is blind to the video."""
     windows = np.array([query.windows[0] for query in queries])
     edges = np.unique(np.linspace(0, np.ceil(windows.max()), 121).round())

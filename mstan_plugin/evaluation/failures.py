@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..files import PathLike, replacing
-from ..structures.query import Query, Window
+from ..structures.query import Query, Span
 from . import protocol
 from .predictions import Predictions
 from .report import Evaluation
 
 
-def _nearest(query: Query, found: np.ndarray) -> Window:
+def _nearest(query: Query, found: np.ndarray) -> Span:
     return max(query.windows, key=lambda window: protocol.closeness([window], found))
 
 

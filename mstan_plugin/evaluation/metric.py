@@ -8,10 +8,10 @@ from typing import Any
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
-from ..datasets.records import write_lines
+from ..datasets.readers.records import write_lines
 from ..registry import METRICS
 from ..structures.data_sample import prediction_lines
-from ..structures.query import Prediction, Query, Window
+from ..structures.query import Prediction, Query, Span
 from . import protocol
 
 
@@ -45,14 +45,14 @@ class GroundingMetric(BaseMetric):
         for fields in data_samples:
             self.results.append(list(zip(fields["sample"].queries, prediction_lines(fields), strict=True)))
 
-    def _scores(self, pairs: list[tuple[Sequence[Window], dict]]) -> dict[str, float]:
+    def _scores(self, pairs: list[tuple[Sequence[Span], dict]]) -> dict[str, float]:
         """The scores of the predictions that have annotated windows."""
         truths = [truth for truth, _ in pairs if truth]
         predicted = [found["pred_relevant_windows"] for truth, found in pairs if truth]
         return protocol.summarise(protocol.per_query(truths, predicted, self.ties)) if truths else {}
 
     def _split_scores(self, pairs: list[tuple[Query, Prediction]]) -> dict[str, float]:
-        phrases: list[tuple[Sequence[Window], dict]] = []
+        phrases: list[tuple[Sequence[Span], dict]] = []
         for query, found in pairs:  # the model reads only a sentence's first phrases
             phrases += zip(query.phrase_windows or (), found.get("phrases", ()), strict=False)
         scores = self._scores([(query.windows, found) for query, found in pairs])

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..datasets.annotations import Annotations
-from ..datasets.records import fields, identifier, parse_json, spans
+from ..datasets.readers.records import fields, identifier, parse_json, spans
 from ..errors import InputError
 from ..files import PathLike, read_blocks
-from ..video.finding import stem_of
+from ..video.discovery import stem_of
 from .protocol import CORPUS_RANKS, TOP
 
 

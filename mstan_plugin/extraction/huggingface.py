@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..compat.hub import from_pretrained
 from ..errors import InputError
-from ..ops.products import Linear, PackedLinear, has_bf16, has_onednn, use_fastest_linear
+from ..ops.matmul import Linear, PackedLinear, has_bf16, has_onednn, use_fastest_linear
 from ..registry import EXTRACTORS
 from .base import WORTH_TUNING, Extractor
 

@@ -12,7 +12,7 @@ from ..cache import folder_fingerprint
 from ..errors import InputError, suggest
 from ..features.recipe import Recipe
 from ..features.streams import listed
-from ..ops.products import has_bf16
+from ..ops.matmul import has_bf16
 from ..registry import EXTRACTORS
 from . import huggingface, images, recognizer  # noqa: F401  (registers them)
 from .base import Extractor

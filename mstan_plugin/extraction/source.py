@@ -18,7 +18,7 @@ from ..features.store import FeatureStore
 from ..features.streams import JoinedFeatures, JoinedRows
 from ..files import PathLike
 from ..video.decoding import Video
-from ..video.finding import VideoFolder
+from ..video.discovery import VideoFolder
 from . import pipeline
 from .base import Extractor
 from .presets import Choices, build_extractor, choose_recipes

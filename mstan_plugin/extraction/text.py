@@ -7,7 +7,7 @@ from torch import Tensor
 from ..cache import folder_fingerprint, key_of
 from ..compat.hub import from_pretrained, hub_revision
 from .huggingface import load_tower, vectors_of
-from .memory import TextMemory
+from .text_cache import TextMemory
 
 _TEXTS_AT_ONCE = 64
 _WORTH_KEEPING = 32  # texts, which then go to the cache too

@@ -10,8 +10,8 @@ from typing import Any
 
 from ..errors import InputError, some
 from ..files import PathLike, walk
-from ..video.finding import SUFFIXES as VIDEO_SUFFIXES
-from ..video.finding import named, stem_of
+from ..video.discovery import SUFFIXES as VIDEO_SUFFIXES
+from ..video.discovery import named, stem_of
 from .rows import SUFFIXES, FeatureError, MissingFeatures, Rows, choose_array, open_features, reading, recorded
 
 

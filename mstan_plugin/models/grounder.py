@@ -100,9 +100,9 @@ class Grounder(BaseModel):
         reads_text = bool(similarity and similarity.get("text_model"))
         width = spec.widths[0] if reads_text else spec.width
         self.similarity = _optional(similarity, width=width, text_channels=text_channels)
-        self.untrained, self.untrained_weight, self.tidy_queries = None, untrained_weight or 0.0, tidy_queries
+        self.zero_shot, self.untrained_weight, self.tidy_queries = None, untrained_weight or 0.0, tidy_queries
         if untrained_weight is not None and reads_text:
-            self.untrained = ZeroShot(self.similarity.pretrained)
+            self.zero_shot = ZeroShot(self.similarity.pretrained)
         self.trust: float | None = None
         self.losses = nn.ModuleDict({name: MODELS.build(loss) for name, loss in losses.items() if loss})
         self.decoder = MODELS.build(decoder)
@@ -185,8 +185,8 @@ class Grounder(BaseModel):
             result.phrases, result.phrase_mask = vectors[:, 1:], index[:, 1:] >= 0
         for name, branch in self.branches.items():
             result.branches[name] = branch.encode_texts([query.text for query in queries], result.sentences)
-        if self.untrained:
-            own = self.untrained.encode_texts(queries)
+        if self.zero_shot:
+            own = self.zero_shot.encode_texts(queries)
             result.branches |= {"untrained": own.sentences, **own.branches}
         return result
 
@@ -195,14 +195,14 @@ class Grounder(BaseModel):
 
         The product of a row's key and a query's rises with the chance that the row shows it.
         """
-        if self.untrained:
-            return self.untrained.row_keys(rows[:, : self.similarity.width].to(self.untrained.usual.device))
+        if self.zero_shot:
+            return self.zero_shot.row_keys(rows[:, : self.similarity.width].to(self.zero_shot.usual.device))
         return self.similarity.row_keys(rows) if isinstance(self.similarity, SimilarityBranch) else None
 
     def query_keys(self, texts: Texts) -> Tensor:
         """(Q, D), if there are `row_keys`."""
-        if self.untrained:
-            return self.untrained.query_keys(texts)
+        if self.zero_shot:
+            return self.zero_shot.query_keys(texts)
         return texts.branches["similarity"]
 
     def score(self, videos: EncodedBatch, texts: Texts, video: Tensor) -> Scores:
@@ -258,7 +258,7 @@ class Grounder(BaseModel):
                 parts = [tile.part_of(samples[tile.video]) for tile in group]
                 yield group, self.encode_videos([rows_of(tile) for tile in group], parts)
 
-        clips = [pooled(each["plain"][:, : self.similarity.width], pool) for each in streams] if self.untrained else []
+        clips = [pooled(each["plain"][:, : self.similarity.width], pool) for each in streams] if self.zero_shot else []
         return EncodedVideos(samples, Repeatable(encode_groups), clips)
 
     def rank(self, videos: EncodedBatch, texts: Texts, video: Tensor) -> CandidateScores:
@@ -267,7 +267,7 @@ class Grounder(BaseModel):
         ranked = CandidateScores(self.head.log_scores(scores))
         if scores.phrases is not None:
             ranked.phrases, ranked.phrase_weights = F.logsigmoid(scores.phrases.logits), scores.phrases.weights
-        if scores.presence is not None and not self.untrained:
+        if scores.presence is not None and not self.zero_shot:
             ranked.presence = F.logsigmoid(scores.presence.of_candidates(video, scores.candidates.spans))
         return ranked
 
@@ -294,19 +294,19 @@ class Grounder(BaseModel):
         Args:
             asked: For each video, which of the queries to ask of it.
         """
-        pretrained = dataclasses.replace(texts, sentences=texts.branches["untrained"]) if self.untrained else texts
-        if self.untrained and not self.trust:
-            return self.untrained.ask(videos, queries, pretrained, asked)
+        pretrained = dataclasses.replace(texts, sentences=texts.branches["untrained"]) if self.zero_shot else texts
+        if self.zero_shot and not self.trust:
+            return self.zero_shot.ask(videos, queries, pretrained, asked)
         found = []
         for index, (own, whole) in enumerate(zip(asked, self.rank_tiles(videos, texts, asked), strict=True)):
             sample, scores = videos.samples[index].asked(queries[i] for i in own), whole.scores
-            if self.untrained and self.trust:
+            if self.zero_shot and self.trust:
                 clips, own_texts = videos.clips[index], pretrained[own.start : own.stop]
-                logits = self.untrained.logits(clips, own_texts, whole.spans, sample.clip_seconds)
+                logits = self.zero_shot.logits(clips, own_texts, whole.spans, sample.clip_seconds)
                 scores.sentences = (
                     self.trust * scores.sentences + (1 - self.trust * (1 - self.untrained_weight)) * logits
                 )
-                scores.presence = self.untrained.log_chances(clips, own_texts, whole.spans[scores.sentences.argmax(1)])
+                scores.presence = self.zero_shot.log_chances(clips, own_texts, whole.spans[scores.sentences.argmax(1)])
             found.append(self._final(sample, whole))
         return found
 

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from ..compat import edits, memory
 from ..ops import conv
 from ..ops.devices import without_autocast
+from ..ops.matmul import has_onednn
 from ..ops.packed import PackedSpectrum
-from ..ops.products import has_onednn
 from ..ops.spectral import Pair, kernel_spectrum
 
 Spectrum = Tensor | PackedSpectrum

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import spectral
-from .products import Packed
+from .matmul import Packed
 from .spectral import Axis, Basis, Pair
 
 

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .devices import is_real, send, without_autocast
-from .products import as_precise_as_convolutions
+from .matmul import as_precise_as_convolutions
 
 Pair = tuple[int, int]
 

@@ -5,14 +5,14 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ..apis.extracting import finishing_together
+from ..apis.extraction import finishing_together
 from ..errors import InputError, InputWarning
 from ..extraction.source import own_share
 from ..files import PathLike
-from ..video.finding import no_videos
+from ..video.discovery import no_videos
 from . import progress
+from .index.update import Changes, Update, is_features, listed
 from .library import Library
-from .updating import Changes, Update, is_features, listed
 
 
 def _extract_own_share(library: Library, folder: Path) -> None:

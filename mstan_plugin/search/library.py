@@ -21,13 +21,15 @@ from ..models.zero_shot import FOUND, ZeroShot
 from ..structures.data_sample import GroundingDataSample
 from ..structures.query import Query, checked_queries
 from ..video import subtitles
-from . import exports, finding, index, progress, transcribing
+from . import progress, retrieval
+from .export import tables
 from .hits import KINDS, Hit, Hits, best_distinct
+from .index import database, transcription
+from .index.folder import Item, LibraryVideo, Shelf
+from .index.scoring import Asked, Scorer, Stretch
+from .index.update import Changes, Update
 from .pictures import Picture, name_of, read_picture, row_of
 from .progress import Progress
-from .scoring import Asked, Scorer, Stretch
-from .shelf import Item, LibraryVideo, Shelf
-from .updating import Changes, Update
 
 Which = LibraryVideo | PathLike  # a video of the library, its id or its path
 _SLOW_SECONDS = 3600  # of video, for a model that the index cannot help
@@ -62,8 +64,8 @@ class Library:
         root = None if folder is None else _existing(folder)  # a wrong path should not wait for a model to load
         self.inferencer = GroundingInferencer(model, weights, device, extractor, amp, show_progress=False)
         self._scorer, self._duration = Scorer(self.inferencer.model), duration
-        whisper = transcribing.DEFAULT if transcribe is True else transcribe
-        self._transcriber = transcribing.Transcriber(whisper, self.inferencer.device) if whisper else None
+        whisper = transcription.DEFAULT if transcribe is True else transcribe
+        self._transcriber = transcription.Transcriber(whisper, self.inferencer.device) if whisper else None
         self._shelves: dict[str, Shelf] = {}
         self._updating, self._computing = threading.Lock(), threading.RLock()
         self._searches = 0
@@ -92,7 +94,7 @@ class Library:
         root = _existing(path)
         if os.path.abspath(root) not in self._shelves:
             recipes = [source.recipe.key for source in self._sources]
-            kind = index.FORMAT, recipes, self.inferencer.model.data_preprocessor.expected, self._duration
+            kind = database.FORMAT, recipes, self.inferencer.model.data_preprocessor.expected, self._duration
             self._shelves.setdefault(os.path.abspath(root), Shelf(root, kind))
 
     def remove(self, path: PathLike) -> None:
@@ -188,7 +190,7 @@ class Library:
                 stacklevel=1,
             )
         self._searches += 1
-        return finding.seen(scorer, asked, items, top, exhaustive, self._running)
+        return retrieval.seen(scorer, asked, items, top, exhaustive, self._running)
 
     def search(
         self,
@@ -233,7 +235,7 @@ class Library:
         """`search` for each of several sentences. They share the work."""
         _check(top, only)
         queries, items = checked_queries(queries), self._chosen(videos)
-        found = [[] if only == "seen" else finding.said(query, items, top) for query in queries]
+        found = [[] if only == "seen" else retrieval.said(query, items, top) for query in queries]
         if only != "said":
             groups = self._encoded(tuple(queries))
             seen = [hits for asked in groups for hits in self._seen(self._scorer, asked, items, top, exhaustive)]
@@ -272,7 +274,7 @@ class Library:
         """Hits with `pad` seconds more before and after, as far as their videos go."""
         hits = list(hits)
         durations = {video.path: video.duration for video in self.videos if video.duration}
-        return exports.padded(hits, pad, durations)
+        return tables.padded(hits, pad, durations)
 
     def export(self, hits: Iterable[Hit], path: PathLike, pad: float = 0.0) -> None:
         """Write hits as a table (.csv, .jsonl), subtitles (.srt) or an editor's timeline (.otio, .edl, .xml).
@@ -281,7 +283,7 @@ class Library:
             pad: Seconds to add before and after each, as far as its video goes.
         """
         self.check_output(path)
-        exports.export(self.padded(hits, pad), path)
+        tables.export(self.padded(hits, pad), path)
 
     def save_clips(
         self, hits: Iterable[Hit], folder: PathLike, pad: float = 0.0, queries: Sequence[str] = ()
@@ -292,7 +294,7 @@ class Library:
             queries: A clip's name holds its query's place among these, or else among the hits' queries.
         """
         inputs = [*(video.path for video in self.videos), *self.inferencer.files]
-        return exports.save_clips(self.padded(hits, pad), folder, inputs, queries)
+        return tables.save_clips(self.padded(hits, pad), folder, inputs, queries)
 
 
 def _existing(path: PathLike) -> Path:

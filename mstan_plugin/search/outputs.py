@@ -9,13 +9,13 @@ from ..errors import InputError
 from ..features.rows import SUFFIXES
 from ..files import PathLike, check_output
 from ..structures.query import Prediction
-from ..video.finding import list_folder
-from . import exports
+from ..video.discovery import list_folder
+from .export import tables
 from .hits import Hits
+from .index.folder import LibraryVideo
+from .index.update import is_features
 from .library import Library
 from .pictures import read_picture
-from .shelf import LibraryVideo
-from .updating import is_features
 
 _MOST_PICTURES = 20
 
@@ -34,14 +34,14 @@ def check(
     for path in filter(None, (out, plot)):
         check_output(path, images)
     if out:
-        exports.check_ending(out)
+        tables.check_ending(out)
     if plot:
         from ..visualization.visualizer import image_format
 
         image_format(plot)
         if len(queries) + len(images) > _MOST_PICTURES:
             raise InputError(f"{plot}: a plot holds at most {_MOST_PICTURES} queries. Ask fewer at once.")
-    if clips or (out and Path(out).suffix.lower() in exports.TIMELINES):
+    if clips or (out and Path(out).suffix.lower() in tables.TIMELINES):
         files = list_folder(root, SUFFIXES).taken if Path(root).is_dir() else [Path(root)]
         if any(map(is_features, files)):
             things, option = ("clips are cut", "clips") if clips else ("a timeline is made", "out")

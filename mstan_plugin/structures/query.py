@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InputError
 
-Window = tuple[float, float]
+Span = tuple[float, float]
 Prediction = dict[str, Any]  # one line of a predictions file
 
 MAX_QUERY_CHARACTERS = 5000
@@ -28,9 +28,9 @@ class Query:
     vid: str
     text: str
     duration: float | None = None
-    windows: tuple[Window, ...] = ()
+    windows: tuple[Span, ...] = ()
     phrases: tuple[str, ...] | None = None
-    phrase_windows: tuple[tuple[Window, ...], ...] | None = None
+    phrase_windows: tuple[tuple[Span, ...], ...] | None = None
     split: str = ""
 
 

@@ -9,7 +9,7 @@ from serving import served, shelves
 
 from mstan_plugin.cli.main import build_parser
 from mstan_plugin.datasets.annotations import read_annotations
-from mstan_plugin.video.finding import VideoFolder
+from mstan_plugin.video.discovery import VideoFolder
 
 FILE = Path("taught/labels.jsonl")
 

@@ -18,8 +18,8 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 
 from mstan_plugin import GroundingInferencer, InputError
-from mstan_plugin.apis.configs import shipped_configs
 from mstan_plugin.compat import checkpoints
+from mstan_plugin.config import shipped_configs
 from mstan_plugin.registry import RUNNERS
 from mstan_plugin.video.writing import cut
 
@@ -219,7 +219,7 @@ def test_locate_refuses_short_features_and_says_when_it_assumes_their_rate(train
     ],
 )
 def test_every_key_that_changes_scores_is_verified(option, named):
-    from mstan_plugin.apis.configs import load_config
+    from mstan_plugin.config import load_config
 
     stored = Path(__file__).parents[1] / "data/stored/format1/mstrm.pth"
     key, value = option.split("=")

@@ -6,7 +6,7 @@ from helpers import write_jsonl
 
 from mstan_plugin import InputError, files
 from mstan_plugin.datasets.annotations import read_annotations
-from mstan_plugin.datasets.durations import read_durations
+from mstan_plugin.datasets.readers.durations import read_durations
 from mstan_plugin.structures.query import Query
 
 LINE = {"qid": 7, "vid": "12", "query": "ouvre la fenêtre 窗", "duration": 30.5, "relevant_windows": [[2, 8.5]]}

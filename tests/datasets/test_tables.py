@@ -15,9 +15,9 @@ from helpers import write_jsonl, write_video
 
 import mstan_plugin
 from mstan_plugin import InputError
-from mstan_plugin.datasets import tables, workbooks
 from mstan_plugin.datasets.annotations import read_annotations
-from mstan_plugin.datasets.durations import read_durations
+from mstan_plugin.datasets.readers import tables, workbooks
+from mstan_plugin.datasets.readers.durations import read_durations
 
 HEADER = "video,query,start,end\n"
 

@@ -9,7 +9,7 @@ from helpers import WIDTH, batch, best, read_jsonl, tiny_model, train_args, vide
 
 from mstan_plugin import GroundingInferencer
 from mstan_plugin.compat import checkpoints
-from mstan_plugin.engine import choosing
+from mstan_plugin.engine.hooks import model_selection
 
 CONFIG = "mstrm-small_custom"
 
@@ -49,7 +49,7 @@ def test_the_untrained_model_can_be_the_best_checkpoint(untrained, data, bert, m
 @pytest.mark.parametrize("trust", [0.0, 0.5])
 def test_few_labels_are_trusted_as_far_as_cross_validation_says(trust, untrained, data, bert, mstan, monkeypatch):
     seen = []
-    monkeypatch.setattr(choosing, "choose_trust", lambda ious: seen.append(ious) or trust)
+    monkeypatch.setattr(model_selection, "choose_trust", lambda ious: seen.append(ious) or trust)
     args = train_args(data, "w", config=CONFIG, bert=bert)
     assert "No training" in mstan(*args, "--text-model", "clip-like")
     labels = sum(len(read_jsonl(data / f"{split}.jsonl")) for split in ("train", "val"))
@@ -62,8 +62,8 @@ def test_few_labels_are_trusted_as_far_as_cross_validation_says(trust, untrained
 
 def test_a_gain_within_the_noise_earns_no_trust():
     none, noise = np.full(100, 0.4), np.tile([0.3, -0.3], 50)
-    assert choosing.choose_trust({0.0: none, 0.5: none + noise + 0.02, 1.0: none - 0.1}) == 0
-    assert choosing.choose_trust({0.0: none, 0.5: none + noise + 0.05, 1.0: none + noise + 0.04}) == 0.5
+    assert model_selection.choose_trust({0.0: none, 0.5: none + noise + 0.02, 1.0: none - 0.1}) == 0
+    assert model_selection.choose_trust({0.0: none, 0.5: none + noise + 0.05, 1.0: none + noise + 0.04}) == 0.5
 
 
 @torch.no_grad()

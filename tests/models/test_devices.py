@@ -15,7 +15,7 @@ from mstan_plugin.models import ExpectedOverlap
 from mstan_plugin.models.encoded import EncodedBatch
 from mstan_plugin.models.heads.heads import EncodedMaps
 from mstan_plugin.models.spectra import Spectra
-from mstan_plugin.ops import clips, products
+from mstan_plugin.ops import clips
 from mstan_plugin.structures.maps import Candidates, MomentMap, Texts
 
 aten = torch.ops.aten
@@ -164,7 +164,7 @@ def test_products_take_tf32_only_where_convolutions_do(allowed):
     if not hasattr(torch.backends.cudnn, "conv"):
         pytest.skip("this torch has the older switch")
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=allowed):
-        with products.as_precise_as_convolutions(torch.device("cuda")):
+        with matmul.as_precise_as_convolutions(torch.device("cuda")):
             assert matmul() == allowed
         assert not matmul()
 

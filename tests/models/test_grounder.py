@@ -5,7 +5,7 @@ import torch
 from benchmarks.baseline import make_plain
 from helpers import WIDTH, batch, tiny_model, video
 
-from mstan_plugin.apis.configs import load_config
+from mstan_plugin.config import load_config
 from mstan_plugin.engine.checkpoint import build_model, model_config
 from mstan_plugin.models import FeatureSpec, Resample, Window, tiling
 from mstan_plugin.structures.sample import Sample

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from mstan_plugin.models.large_kernel import LargeKernelConv
 from mstan_plugin.models.spectra import Spectra
 from mstan_plugin.ops import conv, spectral
+from mstan_plugin.ops.matmul import has_onednn
 from mstan_plugin.ops.packed import PackedSpectrum, packed_conv2d
-from mstan_plugin.ops.products import has_onednn
 from mstan_plugin.ops.spectral import Axis, kernel_spectrum, spectral_conv2d
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from shelves import Colours, film, use_colours
 
 from mstan_plugin import GroundingInferencer
-from mstan_plugin.apis.configs import load_config
+from mstan_plugin.config import load_config
 from mstan_plugin.datasets.annotations import read_annotations
 from mstan_plugin.models import spectra
 from mstan_plugin.search import progress

@@ -14,7 +14,7 @@ from helpers import write_tone
 from shelves import film, library, use_colours
 
 from mstan_plugin import Hit, InputError
-from mstan_plugin.search.exports import export
+from mstan_plugin.search.export.tables import export
 from mstan_plugin.video.decoding import Video, thumbnails
 
 NTSC = Fraction(30000, 1001)

@@ -17,9 +17,10 @@ from shelves import Colours, embed, features, film, frame, library, spans, use_c
 
 from mstan_plugin import GroundingInferencer, Hit, InputError, InputWarning, Library, cache
 from mstan_plugin.models.grounder import Grounder
-from mstan_plugin.search import codes, finding
+from mstan_plugin.search import retrieval
 from mstan_plugin.search.hits import best_distinct
-from mstan_plugin.search.index import Index
+from mstan_plugin.search.index import vectors
+from mstan_plugin.search.index.database import Index
 
 
 @pytest.fixture(autouse=True)
@@ -172,9 +173,9 @@ def test_long_videos_are_searched_in_stretches_and_only_a_shortlist_is_scored(mo
         rows = np.tile(frame("grey"), (3000, 1))
         rows[first:stop] = frame("red")
         features(f"f/{name}.npz", rows + rng.normal(0, 0.002, rows.shape))
-    monkeypatch.setattr(finding, "_FOR_UNTRAINED", (1, 1))
-    found, scored, batches = library("f"), [], finding._batches
-    monkeypatch.setattr(finding, "_batches", lambda plan: scored.append(len(plan)) or batches(plan))
+    monkeypatch.setattr(retrieval, "_FOR_UNTRAINED", (1, 1))
+    found, scored, batches = library("f"), [], retrieval._batches
+    monkeypatch.setattr(retrieval, "_batches", lambda plan: scored.append(len(plan)) or batches(plan))
     hits = found.search("red", top=6)
     assert sorted(spans(hits)) == [(f"{name}.npz", *span) for name, span in places.items()]
     assert hits == found.search("red", top=6, exhaustive=True) and scored[0] <= 20 and scored[1] == 64
@@ -185,10 +186,10 @@ def test_codes_give_nearly_the_products_of_their_keys(rows, width):
     keys, key = torch.randn(rows, width) + 5, torch.randn(width)
     keys[:, 0] *= 100  # a column of another scale must not cost the others their precision
     key[0] /= 100
-    first = codes.Codes().extended([(7, codes.encode(torch.randn(5, width)))], width)
-    both = first.extended([(9, codes.encode(keys))], width)
+    first = vectors.Codes().extended([(7, vectors.encode(torch.randn(5, width)))], width)
+    both = first.extended([(9, vectors.encode(keys))], width)
     error = both.products(key)[both.places[9] :][:rows] - (keys @ key).numpy()
-    assert np.abs(error).mean() < 0.1 * width**0.5 and first.products(key).shape == (codes.BLOCK,)
+    assert np.abs(error).mean() < 0.1 * width**0.5 and first.products(key).shape == (vectors.BLOCK,)
 
 
 def test_near_copies_go():

@@ -7,7 +7,7 @@ import pytest
 from shelves import film, library, spans, use_colours
 
 from mstan_plugin import InputError, InputWarning, cache
-from mstan_plugin.search.transcribing import Transcriber
+from mstan_plugin.search.index.transcription import Transcriber
 from mstan_plugin.video import subtitles
 from mstan_plugin.video.subtitles import Cue
 

@@ -12,7 +12,7 @@ from PIL import Image
 from mstan_plugin.errors import InputError, InputWarning
 from mstan_plugin.files import walk
 from mstan_plugin.video.decoding import Video
-from mstan_plugin.video.finding import VideoFolder, find_videos
+from mstan_plugin.video.discovery import VideoFolder, find_videos
 from mstan_plugin.video.writing import cut
 
 

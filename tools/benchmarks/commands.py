@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from mstan_plugin.datasets.annotations import read_annotations
-from mstan_plugin.datasets.records import write_lines
+from mstan_plugin.datasets.readers.records import write_lines
 from mstan_plugin.features.sets import open_feature_set
 
 from .common import WORDS, Setup, apart, compared, peak_gb, seconds

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from mmengine.logging import MMLogger
 
-from mstan_plugin.apis.configs import load_config
+from mstan_plugin.config import load_config
 from mstan_plugin.engine.checkpoint import build_model, model_config
 from mstan_plugin.structures.query import Query
 from mstan_plugin.structures.sample import Sample

@@ -17,7 +17,7 @@ import numpy as np
 
 from mstan_plugin import GroundingInferencer, InputError, Library
 from mstan_plugin.features.rows import SUFFIXES, save_features
-from mstan_plugin.video.finding import find_videos
+from mstan_plugin.video.discovery import find_videos
 
 from .common import Setup, apart
 

@@ -5,7 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from ...cache import key_of
 from ...files import writing_in
-from ...search.shelf import LibraryVideo
+from ...search.index.folder import LibraryVideo
 from ...video.formats import SUFFIXES
 from .. import guard, schemas
 from ..service import NamedVideo, Service, Serving, printable

@@ -11,10 +11,10 @@ from fastapi.responses import FileResponse, Response
 from PIL import Image
 from starlette.background import BackgroundTask
 
-from ...search.exports import TIMELINES
+from ...search.export.tables import TIMELINES
 from ...search.hits import Hit
 from ...video.decoding import thumbnails
-from ...video.finding import clip_name
+from ...video.discovery import clip_name
 from ...video.writing import cut
 from .. import playback, schemas
 from ..service import NamedVideo, Serving, printable

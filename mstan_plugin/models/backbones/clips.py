@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from ...ops.clips import pooled
-from ...ops.products import Linear
+from ...ops.matmul import Linear
 from ...registry import MODELS
 
 

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from ...cache import key_of
 from ...compat.hub import from_pretrained, hub_revision
 from ...errors import InputError
-from ...extraction.memory import TextMemory, weights_digest
+from ...extraction.text_cache import TextMemory, weights_digest
 from ...ops.devices import send
-from ...ops.products import use_fastest_linear
+from ...ops.matmul import use_fastest_linear
 from ...registry import MODELS
 
 # These take a mask that is ready for attention. Of a plain one they ask whether it is all true, and wait for a GPU.

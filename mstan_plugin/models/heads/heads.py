@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...ops.products import Linear
+from ...ops.matmul import Linear
 from ...registry import MODELS
 from ...structures.maps import Candidates, Embeddings, MomentMap, Scores, Texts
 from .phrase_branch import COSINE_SCALE

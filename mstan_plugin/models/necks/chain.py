@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...errors import InputError, suggest
-from ...ops.products import linear
+from ...ops.matmul import linear
 from .base import Neck
 
 _KINDS = ("conv", "linear", "pool")

@@ -1,0 +1,172 @@
+"""ELAN's own .eaf files, and its export as tab-delimited text or CSV."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+from ...errors import InputError
+from ...files import PathLike
+from .records import Record, is_video_file, number
+from .tables import Row, text_rows
+from .times import Times, Unit
+
+_MEDIA = re.compile(r"#(.+) -- offset: (-?\d+)")
+_TIME_COLUMN = re.compile(r".+ - (hh:mm:ss\.ms|ss\.msec|msec|PAL|PAL-?50\w*|NTSC.*|hh:mm:ss:ff.*)")
+_UNITS = {"hh:mm:ss.ms": Unit(hours=True), "ss.msec": Unit(), "msec": Unit(0.001)}
+_SHAPES = {"hh:mm:ss.ms": r"\d\d+:\d\d:\d\d\.\d{3}", "ss.msec": r"\d+\.\d+", "msec": r"\d+"}
+_ANNOTATION_ID = re.compile(r" \[a\d+\]$")
+
+
+def _record(place: str, vid: str, tier: str, text: str, start: float, end: float) -> Record:
+    return Record(place, {"vid": vid, "query": text, "relevant_windows": [[start, end]]}, by_hand=True, tier=tier)
+
+
+def _file_name(url: str) -> str:
+    return re.split(r"[/\\]", unquote(url))[-1]
+
+
+def _slots(annotation: ElementTree.Element, by_id: dict, divided: set) -> tuple[str | None, str | None]:
+    """An annotation's time slots, or those of the one it refers to, unless it is only a part of that."""
+    for _ in by_id:
+        parent = annotation.get("ANNOTATION_REF")
+        if parent not in by_id or annotation in divided:
+            break
+        annotation = by_id[parent]
+    return annotation.get("TIME_SLOT_REF1"), annotation.get("TIME_SLOT_REF2")
+
+
+def document_records(text: str, path: PathLike) -> Iterator[Record]:
+    """The annotations of an .eaf file. One that has no times of its own comes as an empty moment."""
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path}: not XML ({error}). Save it again from ELAN.") from None
+    if root.tag != "ANNOTATION_DOCUMENT":
+        raise InputError(f"{path}: XML, but not ELAN's. Give an .eaf file, or save a table as xlsx or CSV.")
+    if any(header.get("TIME_UNITS", "milliseconds") != "milliseconds" for header in root.iter("HEADER")):
+        raise InputError(f"{path}: its TIME_UNITS are not milliseconds. Save it again from ELAN.")
+    offsets = {
+        _file_name(media.get("MEDIA_URL", "")): number(media.get("TIME_ORIGIN", 0), str(path))
+        for media in root.iter("MEDIA_DESCRIPTOR")
+    }
+    vid = next(filter(is_video_file, offsets), Path(path).stem)
+    seconds = {
+        slot.get("TIME_SLOT_ID"): (number(value, str(path)) + offsets.get(vid, 0)) / 1000
+        for slot in root.iter("TIME_SLOT")
+        if (value := slot.get("TIME_VALUE"))
+    }
+    by_id = {annotation.get("ANNOTATION_ID"): annotation for annotation in root.iterfind("TIER/ANNOTATION/*")}
+    followers = [annotation for annotation in by_id.values() if annotation.get("PREVIOUS_ANNOTATION")]
+    divided = {*followers, *(by_id.get(annotation.get("PREVIOUS_ANNOTATION")) for annotation in followers)}
+    for tier in root.iter("TIER"):
+        name = tier.get("TIER_ID", "")
+        for annotation in tier.iterfind("ANNOTATION/*"):
+            if value := annotation.findtext("ANNOTATION_VALUE", "").strip():
+                first, last = _slots(annotation, by_id, divided)
+                start, end = (seconds[first], seconds[last]) if first in seconds and last in seconds else (0.0, 0.0)
+                place = f"{path}, tier {name}, annotation {annotation.get('ANNOTATION_ID')}"
+                yield _record(place, vid, name, value, start, end)
+
+
+def _shape(cell: str) -> str | None:
+    return next((name for name, pattern in _SHAPES.items() if re.fullmatch(pattern, cell)), None)
+
+
+def _header_of(cells: list[str], certain: bool) -> list[str] | None:
+    """The header that a row of the export without one would have: tier, participant, times, annotation.
+
+    Args:
+        certain: The file is known to be ELAN's. If not, the row must show it, since any table may lack its header.
+    """
+    shapes = [_shape(cell) for cell in cells[:-1]]
+    shape = next((shape for shape in _SHAPES if shapes.count(shape) > 1), None)
+    places = [place for place, own in enumerate(shapes) if own == shape][-3:]  # a participant may be a number too
+    if shape is None or places[0] > 2:
+        return None
+    first, step = places[0], places[1] - places[0]
+    start, end, *rest = (Times().time(cells[place], "", _UNITS[shape]) for place in places)
+    has_duration = bool(rest) and abs(end - start - rest[0]) < 0.002
+    after = first + step * (3 if has_duration else 2)
+    if after >= len(cells) or after in places or not (certain or has_duration or (first == 2 and not cells[1])):
+        return None
+    header = [""] * len(cells)
+    header[first], header[first + step] = f"Begin Time - {shape}", f"End Time - {shape}"
+    header[after] = "Annotation"
+    return header
+
+
+def _is_header(cells: list[str]) -> bool:
+    return sum(bool(_TIME_COLUMN.fullmatch(cell)) for cell in cells) > 1
+
+
+def _is_note(cells: list[str]) -> bool:
+    return not any(cells[1:]) and (not any(cells) or cells[0].lstrip('"').startswith("#"))
+
+
+def _is_export(rows: Iterator[Row]) -> bool:
+    certain = False
+    for _, cells in itertools.islice(rows, 50):
+        if not _is_note(cells):
+            return _is_header(cells) or bool(_header_of(cells, certain))
+        certain |= bool(_MEDIA.search("".join(cells)))
+    return False
+
+
+def separator_of(text: str) -> str | None:
+    """The separator of an export, or None if the text is none."""
+    head = text[:20_000]
+    for separator in "\t,;":
+        try:
+            if _is_export(text_rows(head, "", separator)):
+                return separator
+        except InputError:  # quotes that make no sense with this separator
+            continue
+    return None
+
+
+def _time_columns(header: list[str], place: str) -> tuple[int, int, Unit]:
+    """Begin, end and duration come in that order in every language, each in the same formats."""
+    for name, unit in _UNITS.items():
+        columns = [i for i, cell in enumerate(header) if cell.endswith(f" - {name}")]
+        if len(columns) > 1 and not header[columns[1]].startswith("Duration"):
+            return columns[0], columns[1], unit
+    raise InputError(f"{place}: no begin and end time in seconds. Export both, as hh:mm:ss.ms or ss.msec.")
+
+
+def export_records(rows: Iterator[Row], path: PathLike, times: Times) -> Iterator[Record]:
+    """The annotations of an export, with a column for each tier or a row for each annotation."""
+    vid, linked, titled = Path(path).stem, False, False
+    header: list[str] | None = None
+    for place, cells in rows:
+        if _is_note(cells):
+            note = "".join(cells).strip('"')
+            if not note or note.endswith(".eaf"):  # the next document's notes begin
+                vid, linked = _file_name(note[1:]).removesuffix(".eaf") or vid, False
+            elif (media := _MEDIA.match(note)) and not linked and is_video_file(_file_name(media[1])):
+                if int(media[2]):
+                    raise InputError(f"{place}: the times may or may not include this offset. Give the .eaf file.")
+                vid, linked = _file_name(media[1]), True
+            continue
+        if _is_header(cells):
+            header, titled = cells, True
+            continue
+        if (header := header or _header_of(cells, certain=True)) is None:
+            raise InputError(f"{place}: expected a tier, times and an annotation. Export it again.")
+        cells = cells + [""] * (len(header) - len(cells))
+        first, last, unit = _time_columns(header, place)
+        start, end = times.time(cells[first], place, unit), times.time(cells[last], place, unit)
+        if end < start:
+            raise InputError(f"{place}: it ends before it begins. Export both the begin and the end time.")
+        document = next((_file_name(cell).removesuffix(".eaf") for cell in cells if cell.endswith(".eaf")), None)
+        own = vid if linked or not document else document
+        for name, cell in zip(header, cells, strict=False):
+            if name and cell.strip() and not _TIME_COLUMN.fullmatch(name) and not cell.endswith(".eaf"):
+                if is_video_file(cell):
+                    raise InputError(
+                        f"{place}: {cell} is a video, not an annotation. Name the columns video, query, start, end."
+                    )
+                tier = name if titled else cells[0] if first else ""
+                yield _record(place, own, tier, _ANNOTATION_ID.sub("", cell), start, end)

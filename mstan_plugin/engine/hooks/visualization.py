@@ -1,0 +1,110 @@
+"""Pictures of a test's worst and best queries."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from mmengine.dist import all_gather_object
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from ...datasets.grounding import GroundingDataset
+from ...datasets.wrappers import leaves
+from ...errors import InputError
+from ...evaluation import protocol
+from ...extraction.source import VideoFeatures
+from ...files import PathLike
+from ...registry import HOOKS
+from ...structures.data_sample import GroundingDataSample
+from ...structures.query import Query
+from ...video.decoding import thumbnails
+
+_COUNT = 10
+
+
+class _Case(NamedTuple):
+    """A query, with its data sample until it is drawn and its picture after."""
+
+    closeness: float
+    query: Query
+    data_sample: GroundingDataSample | None = None
+    image: np.ndarray | None = None
+
+
+def picture_files(folder: PathLike, kind: str) -> list[Path]:
+    """The names for the "worst" or the "best". They hold no query's text."""
+    return [Path(folder, f"{kind}_{rank:02d}.png") for rank in range(1, _COUNT + 1)]
+
+
+def _extremes(cases: Iterable[_Case]) -> list[_Case]:
+    """From worst to best, less those in between. A query that two processes were given counts once."""
+    ordered = sorted({case.query: case for case in cases}.values(), key=lambda c: (c.closeness, str(c.query.qid)))
+    del ordered[_COUNT:-_COUNT]
+    return ordered
+
+
+def _video_file(runner: Runner, vid: str) -> Path | None:
+    for dataset in leaves(runner.test_dataloader.dataset):
+        if isinstance(dataset, GroundingDataset) and isinstance(features := dataset.features.parts[0], VideoFeatures):
+            with contextlib.suppress(InputError):  # it is another dataset's
+                return features.videos[vid]
+    return None
+
+
+def _drawn(case: _Case, video: Path | None) -> _Case:
+    from ...visualization import figure
+
+    assert case.data_sample
+    query, index = case.query, case.data_sample.sample.queries.index(case.query)
+    scored, prediction = case.data_sample.all_scores.trimmed(), case.data_sample.predictions[index]
+    frames = thumbnails(video, figure.frame_times(scored, prediction)) if video else []
+    drawing = figure.draw(scored, index, prediction, frames)
+    found = prediction["pred_relevant_windows"][:1]
+    iou = protocol.per_query([query.windows], [found])["mIoU"][0] / 100
+    split = f" of {query.split}" if query.split else ""
+    drawing.supxlabel(f"IoU {iou:.2f}, query {query.qid}{split}, video {query.vid}", fontsize=9, parse_math=False)
+    return _Case(case.closeness, query, image=figure.to_image(drawing))
+
+
+@HOOKS.register_module()
+class ExtremesHook(Hook):
+    """Draws a test's ten worst and ten best queries into a folder. Misses are ordered by how far off they are."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.notes: list[str] = []
+        self._cases: list[_Case] = []
+
+    def before_test(self, runner: Runner) -> None:
+        if os.path.exists(self.folder) and not os.path.isdir(self.folder):
+            raise InputError(f"{self.folder}: is a file. Give a folder as `show_dir`.")
+        datasets = [leaf for leaf in leaves(runner.test_dataloader.dataset) if isinstance(leaf, GroundingDataset)]
+        if datasets and not any(query.windows for dataset in datasets for query in dataset.queries):
+            raise InputError("The test's annotations have no moments, so none is worst or best. Leave out `show_dir`.")
+
+    def after_test_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Sequence | None = None
+    ) -> None:
+        for data_sample in outputs or []:
+            for query, line in zip(data_sample.sample.queries, data_sample.predictions, strict=True):
+                if query.windows:
+                    found = line["pred_relevant_windows"]
+                    closeness = protocol.closeness(query.windows, found[0]) if found else -1.0
+                    self._cases.append(_Case(closeness, query, data_sample))
+        self._cases = _extremes(self._cases)
+
+    def after_test_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
+        from ...visualization.visualizer import save_image
+
+        own, self._cases = [_drawn(case, _video_file(runner, case.query.vid)) for case in self._cases], []
+        cases = _extremes(case for share in all_gather_object(own) for case in share)
+        if runner.rank == 0:
+            half = len(cases) // 2
+            for kind, chosen in (("worst", cases[:half]), ("best", cases[half:][::-1])):
+                for path, case in zip(picture_files(self.folder, kind), chosen, strict=False):
+                    assert case.image is not None
+                    save_image(case.image, path)
+            self.notes = [f"Pictures of the {half} worst and the {len(cases) - half} best queries are in {self.folder}"]

@@ -1,0 +1,110 @@
+"""Subtitles from a video's sound, by Whisper. They are kept in the cache, by the video's content."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ... import cache
+from ...compat.hub import from_pretrained
+from ...errors import InputError
+from ...files import replacing
+from ...video.sound import mono
+from ...video.subtitles import Cue
+from .database import Content
+
+DEFAULT = "openai/whisper-base"
+_RATE, _WINDOW = 16_000, 30  # what Whisper hears at once, in samples a second and seconds
+_SILENCE = 1e-3  # Whisper makes up words for it
+
+
+class Transcript(NamedTuple):
+    model: str
+    cues: list[Cue]
+
+
+def _file(fingerprint: str) -> Path:
+    return cache.root() / "transcripts" / fingerprint
+
+
+def stored_transcript(fingerprint: str) -> Transcript | None:
+    with contextlib.suppress(OSError, ValueError):
+        model, cues = json.loads(_file(fingerprint).read_text())
+        cache.mark_used(_file(fingerprint))
+        return Transcript(model, [Cue(*cue) for cue in cues])
+    return None
+
+
+class Transcriber:
+    """Writes down what videos say.
+
+    Args:
+        name: A Whisper model on the hub, or a folder. It is loaded only when it has to be.
+    """
+
+    def __init__(self, name: str, device: str) -> None:
+        self.name, self.device = name, device
+        self._model: Any = None
+
+    def differs(self, content: Content) -> bool:
+        """Whether a video's transcript is by another model."""
+        stored = stored_transcript(content.fingerprint)
+        return stored is not None and stored.model != self.name
+
+    def load(self) -> None:
+        from transformers import AutoConfig, WhisperForConditionalGeneration, WhisperProcessor
+
+        if self._model is None:
+            if from_pretrained(AutoConfig, self.name).model_type != "whisper":
+                raise InputError(f"{self.name}: not a Whisper model. Try {DEFAULT}.")
+            self._processor = from_pretrained(WhisperProcessor, self.name)
+            model = from_pretrained(WhisperForConditionalGeneration, self.name, dtype=torch.float32)
+            self._model = model.to(self.device).eval()
+
+    @torch.no_grad()
+    def _hear(self, samples: np.ndarray) -> list[Cue]:
+        """The cues of up to one window of sound."""
+        from transformers.utils import logging
+
+        inputs = self._processor(samples, sampling_rate=_RATE, return_tensors="pt", return_attention_mask=True)
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        try:
+            heard = self._model.generate(**inputs.to(self.device), return_timestamps=True, return_segments=True)
+        finally:
+            logging.set_verbosity(verbosity)
+        decode = functools.partial(self._processor.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        segments = heard["segments"][0]
+        return [Cue(float(each["start"]), float(each["end"]), decode(each["tokens"]).strip()) for each in segments]
+
+    def _cues(self, path: Path, duration: float, watch: Callable[[float], None]) -> Iterator[Cue]:
+        start = 0.0
+        while start < duration:
+            watch(start)
+            end = min(start + _WINDOW, duration)
+            samples = mono(path, start, end, _RATE)
+            cues = self._hear(samples) if samples.size and np.abs(samples).max() > _SILENCE else []
+            # The window's end may cut a word in two, so its last cue is heard again with what follows.
+            if end < duration and cues and _WINDOW / 3 < cues[-1].start < _WINDOW:
+                end = start + cues.pop().start
+            for cue in cues:
+                if cue.text and start + cue.start < min(start + cue.end, end):
+                    yield Cue(round(start + cue.start, 3), round(min(start + cue.end, end), 3), cue.text)
+            start = end
+
+    def __call__(self, path: Path, content: Content, watch: Callable[[float], None]) -> list[Cue]:
+        """A video's cues. `watch` is told the seconds that are done."""
+        if (stored := stored_transcript(content.fingerprint)) and stored.model == self.name:
+            return stored.cues
+        self.load()
+        cues = list(self._cues(path, content.duration, watch))
+        if cache.fingerprint(path) != content.fingerprint:
+            raise InputError(f"{path}: changed while it was read. Try again once it is whole.")
+        with cache.if_possible(), replacing(_file(content.fingerprint)) as scratch:
+            scratch.write_text(json.dumps([self.name, cues]))
+        return cues
