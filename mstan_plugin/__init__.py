@@ -8,7 +8,7 @@ from .errors import InputError, InputWarning
 __version__ = "0.3.0"
 __all__ = [
     "GroundingInferencer", "Hit", "InputError", "InputWarning", "Library", "__version__", "check", "check_config",
-    "evaluate", "extract", "test", "train",
+    "evaluate", "extract", "index", "locate", "test", "train",
 ]  # fmt: skip
 
 _MODULES = {
@@ -19,6 +19,8 @@ _MODULES = {
     "check_config": "apis.readiness",
     "evaluate": "apis.checking",
     "extract": "apis.extraction",
+    "index": "apis.locate",
+    "locate": "apis.locate",
     "test": "apis.runs",
     "train": "apis.runs",
 }

@@ -115,6 +115,11 @@ def batch(*videos):
     return [rows for rows, _ in videos], [sample for _, sample in videos]
 
 
+def whole_scores(model, inputs, samples):
+    """The scores of each video's own candidates."""
+    return [each.all_scores.trimmed() for each in model.predict(inputs, samples)]
+
+
 def write_video(path, colours, times=None, rate=10, start=0.0, rotation=0, options=None, sound=False):
     """A video whose frames are these grey levels or images, shown at these times."""
     from fractions import Fraction

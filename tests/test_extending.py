@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, batch, best, tiny_model, train_args, video, write_jsonl, write_video
+from helpers import ROOT, batch, best, tiny_model, train_args, video, whole_scores, write_jsonl, write_video
 from torch import nn
 
 import mstan_plugin
@@ -155,9 +155,9 @@ def test_the_manuals_neck_scores_the_same_in_tiles_and_in_any_batch(data, bert, 
         "ms2dtan-small_custom", data, bert, {"model.neck": {"_delete_": True, "type": "MeanNeck"}}
     ).eval()
     long, short = video(300), video(20)
-    alone = [model.score_whole(*batch(each))[0].log_scores.sort()[0] for each in (long, short)]
+    alone = [whole_scores(model, *batch(each))[0].log_scores.sort()[0] for each in (long, short)]
     monkeypatch.setattr(tiling, "TILE_CLIPS", 32)
-    together = [each.log_scores.sort()[0] for each in model.score_whole(*batch(long, short))]
+    together = [each.log_scores.sort()[0] for each in whole_scores(model, *batch(long, short))]
     torch.testing.assert_close(together, alone, atol=1e-4, rtol=0)
 
 
@@ -174,6 +174,9 @@ def test_an_extractor_of_ones_own_is_recorded_with_its_arguments(data):
         cfg_options=options | {"train_cfg.max_epochs": 1},
     )
     inferencer = mstan_plugin.GroundingInferencer(weights=checkpoint)
-    assert inferencer(write_video("c.mp4", [9] * 50), "a man")["predictions"] and inferencer.source.extractor.gain == 2
+    assert (
+        inferencer(write_video("c.mp4", [9] * 50), "a man")["predictions"]
+        and inferencer.predictor.source.extractor.gain == 2
+    )
     with pytest.raises(mstan_plugin.InputError, match=r"gain=2\.0, not .*gain=1\.0"):
         mstan_plugin.GroundingInferencer(weights=checkpoint, extractor="MeanColour")("c.mp4", "a man")

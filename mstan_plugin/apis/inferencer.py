@@ -1,12 +1,8 @@
 """From videos and sentences to moments."""
 
-import contextlib
 import dataclasses
-import functools
 import itertools
-import math
 import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,28 +12,17 @@ import torch
 from mmengine.config import Config
 from mmengine.infer import BaseInferencer
 
-from ..compat import memory
-from ..config import load_config
-from ..engine.checkpoint import ModelCheckpoint
-from ..engine.work_folder import config_files
-from ..errors import InputError, InputWarning, some
-from ..extraction.presets import Choices, choose_recipe, choose_recipes
-from ..extraction.source import FeatureSource, JoinedSource, Source, choose_device
-from ..extraction.text import TextEncoder
-from ..features import checks
+from ..errors import InputError
+from ..extraction.presets import Choices
 from ..features.rows import SUFFIXES, Rows, open_features
 from ..features.streams import JoinedRows
 from ..files import PathLike
 from ..models.encoded import EncodedVideos
-from ..models.spectra import Spectra
-from ..models.zero_shot import ZeroShot
+from ..predictor import QUERIES_AT_ONCE, EncodedQueries, Predictor
 from ..structures.data_sample import GroundingDataSample
-from ..structures.maps import Texts
-from ..structures.query import Query, checked_queries, tidied
+from ..structures.query import Query, checked_queries
 from ..structures.sample import Sample
 from ..video.discovery import find_videos
-
-_QUERIES_AT_ONCE = 64
 
 
 class NamedRows(NamedTuple):
@@ -55,25 +40,6 @@ class ReadyVideos:
     encoded: EncodedVideos = dataclasses.field(repr=False)
     files: list[Path | None]
     owner: "GroundingInferencer" = dataclasses.field(repr=False)
-
-
-class ReadyQueries(NamedTuple):
-    """A group of queries, encoded once for all videos. Their ids are their places among all the queries."""
-
-    typed: list[str]
-    queries: list[Query]
-    texts: Texts
-
-
-def _without_training(choice: Choices, device: str) -> ZeroShot:
-    recipe = choose_recipe(choice)
-    if recipe.text_model is None:
-        raise InputError("Without a checkpoint, the `extractor` must read text too. Use siglip2, xclip or clip.")
-    return ZeroShot(functools.partial(TextEncoder(recipe.text_model), device=torch.device(device)), recipe)
-
-
-def _as_query_of(vid: str, query: Query, typed: str) -> Query:
-    return Query(f"{vid}-{query.qid}", vid, typed)
 
 
 class GroundingInferencer(BaseInferencer):
@@ -98,52 +64,12 @@ class GroundingInferencer(BaseInferencer):
         show_progress: bool = True,
     ) -> None:
         # The base class's own would unpickle freely, and run the checkpoint's config as Python.
-        self.device, self.amp, self.show_progress, self.scope = (
-            choose_device(device),
-            amp,
-            show_progress,
-            "mstan_plugin",
-        )
-        self.cfg = load_config(model) if isinstance(model, str | os.PathLike) else model
-        self.files = list[PathLike](config_files(self.cfg) if self.cfg else [])  # that no output may replace
-        self.model: Any
-        if weights is not None:
-            self.files.append(weights)
-            checkpoint = ModelCheckpoint.load(weights)
-            self.model = checkpoint.restore(self.cfg).to(self.device)
-            self._recipes = functools.partial(checkpoint.recipes_for, extractor)
-        elif model is None:
-            self.model = _without_training(extractor, self.device)
-            self._recipes = functools.partial(choose_recipes, extractor)
-        else:
-            raise InputError("A config without weights would answer at random. Give its checkpoint too.")
-        self._spectra, self._keeps_spectra, self._has_answered = Spectra(), False, False
+        self.predictor = Predictor(model, weights, device, extractor, amp)
+        self.model, self.cfg, self.scope = self.predictor.model, self.predictor.cfg, "mstan_plugin"
+        self.show_progress, self._has_answered = show_progress, False
 
     def _init_pipeline(self, cfg: Any) -> None:
         """The model's time axis is the pipeline."""
-
-    @functools.cached_property
-    def source(self) -> Source:
-        """What gives video files their features. It is made only when one comes."""
-        sources = [FeatureSource(recipe, self.device, self.show_progress) for recipe in self._recipes()]
-        for source, trained_on in zip(sources, self.model.data_preprocessor.recipes, strict=True):
-            if trained_on and not source.recipe.matches(trained_on):
-                raise InputError(
-                    f"The model was trained on features from {trained_on}, not {source.recipe}. Extract with that one."
-                )
-        return JoinedSource(sources) if len(sources) > 1 else sources[0]
-
-    @contextlib.contextmanager
-    def running(self, more_to_come: bool = False) -> Iterator[None]:
-        """The scope in which the model runs.
-
-        Kernels' spectra take seconds to make, and pay only over many passes. They are kept from the first scope that
-        expects more.
-        """
-        self._keeps_spectra |= more_to_come
-        precision = torch.autocast(torch.device(self.device).type, torch.bfloat16, self.amp)
-        with torch.no_grad(), precision, self._spectra.scope() if self._keeps_spectra else memory.reused():
-            yield
 
     def read(self, video: Any) -> NamedRows:
         """The features of a video file, a feature file or an array."""
@@ -159,35 +85,12 @@ class GroundingInferencer(BaseInferencer):
         path = Path(video)
         if path.suffix.lower() in SUFFIXES:
             return NamedRows(open_features(path), path.stem)
-        return NamedRows(self.source(path), path.stem, path)
-
-    def duration_of(self, rows: Rows, given: float | None) -> float:
-        """A video's seconds: those given, those that its features record, or else from the model's rate."""
-        if given is not None:
-            if not 0 < given < math.inf:
-                raise InputError(f"{rows.place}: the `duration` is {given}. Give the video's seconds.")
-            return given
-        if rows.info:
-            return rows.info.duration
-        spec = self.model.data_preprocessor
-        row_seconds = spec.row_seconds or (spec.recipe.seconds if spec.recipe else None)
-        if row_seconds is None:
-            raise InputError(f"{rows.place}: the video's length is unknown. Give its seconds as `duration`.")
-        warnings.warn(
-            f"These features record no rate, so they are taken to have the model's: a row every {row_seconds:g} s. "
-            "Give the video's `duration` to have that checked.",
-            InputWarning,
-            stacklevel=1,
-        )
-        return len(rows) * row_seconds
+        return NamedRows(self.predictor.source(path, None if self.show_progress else lambda _: None), path.stem, path)
 
     def _ready(self, videos: list, duration: float | None) -> ReadyVideos:
         named = [self.read(video) for video in videos]
-        samples = []
-        for rows, vid, _ in named:
-            samples.append(Sample(vid, self.duration_of(rows, duration)))
-            checks.check_rows(rows, self.model.data_preprocessor.expected, samples[-1].duration)
-        with self.running():
+        samples = [Sample(each.vid, self.predictor.checked_duration(each.rows, duration)) for each in named]
+        with self.predictor.running():
             encoded = self.model.encode([each.rows for each in named], samples)
         return ReadyVideos(encoded, [each.file for each in named], self)
 
@@ -212,42 +115,29 @@ class GroundingInferencer(BaseInferencer):
     def encode(self, video: Any, duration: float | None = None) -> ReadyVideos:
         """Do a video's work once, for any number of later calls. See `__call__` for the arguments."""
         ready = video if isinstance(video, ReadyVideos) else self._ready(self._inputs_to_list(video), duration)
-        with self.running(more_to_come=True):
+        self.predictor.expect_more()
+        with self.predictor.running():
             return dataclasses.replace(ready, encoded=ready.encoded.kept())
 
-    def _name_unknown_words(self, queries: list[Query]) -> None:
-        find: Any = getattr(getattr(self.model, "text_backbone", None), "unknown_words", lambda text: [])
-        if words := list(dict.fromkeys(word for query in queries for word in find(query.text))):
-            message = f"The model does not know {some([repr(word) for word in words], 10)}. Try other words."
-            warnings.warn(message, InputWarning, stacklevel=1)
-
-    def encode_queries(self, queries: str | Sequence[str]) -> list[ReadyQueries]:
-        typed = checked_queries(queries)
-        numbered = [Query(index, "", tidied(text)) for index, text in enumerate(typed)]
-        self._name_unknown_words(numbered)
-        groups = zip(*(self._get_chunk_data(each, _QUERIES_AT_ONCE) for each in (typed, numbered)), strict=True)
-        with self.running():
-            return [ReadyQueries(texts, group, self.model.encode_texts(group)) for texts, group in groups]
-
     def forward(
-        self, videos: ReadyVideos, queries: list[ReadyQueries], top: int | None = None, min_score: float = 0.0
+        self, videos: ReadyVideos, groups: list[EncodedQueries], top: int | None = None, min_score: float = 0.0
     ) -> Iterator[tuple[int, GroundingDataSample]]:
         """For each group of queries and each video, that video's place in the batch and its data sample."""
         if videos.owner is not self:
             raise InputError("This video was encoded by another inferencer. Encode it with this one.")
         if top is not None and top < 1:
             raise InputError(f"The `top` is {top}. Ask for at least one moment.")
-        encoded = (self.encode(videos) if len(queries) > 1 else videos).encoded
-        for typed, group, texts in queries:
-            with self.running(self._has_answered or len(queries) > 1):
-                found = self.model.ask(encoded, group, texts, [range(len(group))] * len(videos.files))
+        encoded = (self.encode(videos) if len(groups) > 1 else videos).encoded
+        for queries, texts in groups:
+            if self._has_answered:
+                self.predictor.expect_more()
+            with self.predictor.running():
+                found = self.model.ask(encoded, queries, texts, [range(len(queries))] * len(videos.files))
             self._has_answered = True
             for scores in found:
-                own = tuple(_as_query_of(scores.sample.vid, *pair) for pair in zip(group, typed, strict=True))
-                scores.sample = dataclasses.replace(scores.sample, queries=own)
-            for place, result in enumerate(self.model.decoder(found, top)):
-                result.pred_instances = result.pred_instances[result.pred_instances.scores >= min_score]
-                yield place, result
+                vid = scores.sample.vid
+                scores.sample = scores.sample.asked(Query(f"{vid}-{each.qid}", vid, each.text) for each in queries)
+            yield from enumerate(self.model.decoder(found, top, min_score))
 
     def visualize(self, file: Path | None, data_sample: GroundingDataSample) -> list[np.ndarray]:
         """A picture of each query: frames if there is a video file, timeline, maps and phrases."""
@@ -285,12 +175,14 @@ class GroundingInferencer(BaseInferencer):
         Returns:
             "predictions", a line for each video and query in that order, and "visualization", RGB arrays.
         """
-        ready_queries = self.encode_queries(queries)
+        sentences = checked_queries(queries)
+        firsts = range(0, len(sentences), QUERIES_AT_ONCE)
+        groups = [self.predictor.encode_queries(sentences[first : first + QUERIES_AT_ONCE], first) for first in firsts]
         result: dict[str, list] = {"predictions": [], "visualization": []}
         for videos in self._batches(video, batch_size, duration):
             predictions: list[list] = [[] for _ in videos.files]
             pictures: list[list] = [[] for _ in videos.files]
-            for place, data_sample in self.forward(videos, ready_queries, top, min_score):
+            for place, data_sample in self.forward(videos, groups, top, min_score):
                 predictions[place] += self.postprocess(data_sample, return_datasamples)
                 if return_vis:
                     pictures[place] += self.visualize(videos.files[place], data_sample)

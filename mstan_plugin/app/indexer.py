@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable
 
 from ..errors import InputError, InputWarning
+from ..progress import Progress
 from ..search.library import Library
-from ..search.progress import Progress
 
 _PATIENCE_SECONDS = 10  # for an update to stop, which it cannot while a model downloads
 

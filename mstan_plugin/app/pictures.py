@@ -8,7 +8,7 @@ from PIL import Image
 
 from ..errors import InputError
 from ..files import replacing
-from ..search.pictures import read_picture
+from ..search.query import read_picture
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "AVIF")  # for some others, Pillow starts a program
 

@@ -73,7 +73,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 7860,
     labels: PathLike = "mstan-labels",
-    top: int = 5,
+    top: int = 10,
     min_score: float | None = None,
     announce: Callable[[str], None] = print,
     **library_options: Any,
@@ -89,7 +89,7 @@ def serve(
     with listen(host, port) as listener:  # a port in use should not wait for a model to load
         library = Library(folder, update=False, **library_options)
         if folder is None:
-            _ = library.inferencer.source  # a model that cannot take uploads should say so now
+            _ = library.predictor.source  # a model that cannot take uploads should say so now
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # of words that the model lacks
             library.search("a person opens a door", videos=[])  # some parts load only with the first query
         address, port = listener.getsockname()[:2]

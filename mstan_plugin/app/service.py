@@ -34,9 +34,9 @@ class Service:
         top, min_score: For searches that give none.
     """
 
-    def __init__(self, library: Library, labels: Labels, top: int = 5, min_score: float | None = None) -> None:
+    def __init__(self, library: Library, labels: Labels, top: int = 10, min_score: float | None = None) -> None:
         self.library, self.labels, self.top, self.min_score = library, labels, top, min_score
-        self.model, self.indexer = describe(library.inferencer), Indexer(library, self._relink_labels)
+        self.model, self.indexer = describe(library.predictor), Indexer(library, self._relink_labels)
         self.scratch = Path(tempfile.mkdtemp(prefix="mstan-serve-"))
         atexit.register(self._remove_scratch)  # a conversion that outlives the server can make it anew
         self.uploads = Uploads(self.scratch / "uploads", library)

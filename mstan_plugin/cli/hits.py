@@ -1,6 +1,6 @@
 """Printing hits for a person."""
 
-from ..search.hits import Hits
+from ..search.hits import Hit, Hits
 from .arguments import print_table
 
 
@@ -19,21 +19,39 @@ def _printable(text: object) -> str:
     return "".join(letter if letter.isprintable() or letter in "\u200c\u200d" else " " for letter in str(text))
 
 
-def print_hits(hits: Hits) -> None:
-    print(f"\n{hits.query}")
-    if not hits:
-        print("  Not found.")
-        if weak := hits.weak:
-            place = f"{clock(weak.start)} to {clock(weak.end)} in {_printable(weak.path)}"
-            print(f"  The best weak match scores {_score(weak.score)}: {place}. --min-score 0 lists such matches.")
-        return
-    header = ["start", "end", "score", "video"]
-    rows = [[clock(hit.start), clock(hit.end), _score(hit.score), _printable(hit.path)] for hit in hits]
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def _phrases(hit: Hit) -> str:
+    spans = ((each["phrase"], *each["pred_relevant_windows"][0][:2]) for each in hit.phrases)
+    return "; ".join(f"{_printable(phrase)} {clock(start)}-{clock(end)}" for phrase, start, end in spans)
+
+
+def _print_rows(hits: list[Hit]) -> None:
+    columns = {
+        "start": [clock(hit.start) for hit in hits],
+        "end": [clock(hit.end) for hit in hits],
+        "score": [_score(hit.score) for hit in hits],
+        "video": [_printable(hit.path) for hit in hits],
+    }
     if any(hit.kind == "said" for hit in hits):
-        header.append("kind")
-        for row, hit in zip(rows, hits, strict=True):
-            row.append(f'said: "{_printable(hit.text)}"' if hit.kind == "said" else hit.kind)
-    print_table(header, rows)
-    for phrase in next((hit.phrases for hit in hits if hit.kind == "seen"), ()):
-        start, end, _ = phrase["pred_relevant_windows"][0]
-        print(f"  {phrase['phrase']}: {clock(start)} to {clock(end)}, weight {phrase['weight']:.2f}")
+        columns["kind"] = [f'said: "{_printable(hit.text)}"' if hit.kind == "said" else hit.kind for hit in hits]
+    if any(hit.phrases for hit in hits):
+        columns["phrases"] = list(map(_phrases, hits))
+    print_table(list(columns), zip(*columns.values(), strict=True))
+
+
+def print_hits(hits: Hits, counted: bool = False) -> None:
+    print(f"\n{hits.query}")
+    if hits:
+        _print_rows(hits)
+    elif hits.closest:
+        print(f"  Not found. These are only the closest, and score less than the {hits.threshold:.3f} that counts:")
+        _print_rows(hits.closest)
+    else:
+        print("  Not found.")
+    if hits.has_more:
+        print("  There are more. --all lists them.")
+    if hits and counted:
+        print(f"  {_count(len(hits), 'hit')} in {_count(len({hit.path for hit in hits}), 'video')}.")

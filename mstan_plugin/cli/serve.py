@@ -36,7 +36,7 @@ def add_commands(commands: Any) -> None:
         "--labels", default="mstan-labels", metavar="DIR", help="for the moments marked as right (default: %(default)s)"
     )
     parser.add_argument(
-        "--top", type=positive(int, 1000), default=5, metavar="N", help="moments for each query (default: 5)"
+        "--top", type=positive(int, 1000), default=10, metavar="N", help="hits of each kind (default: 10)"
     )
     parser.add_argument(
         "--min-score", type=float, metavar="S", help="leave out moments that score less (default: as for locate)"

@@ -30,11 +30,8 @@ def _check_exists(path: str) -> None:
         raise InputError(f"{path}: no such file or folder. Check the path.")
 
 
-def _indexed(args: argparse.Namespace, shared: bool = False) -> Any:
-    from ..search.indexing import indexed
-
-    transcribe = args.whisper or args.transcribe
-    return indexed(args.video, shared, transcribe=transcribe, duration=args.duration, **model_of(args))
+def _library_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {"transcribe": args.whisper or args.transcribe, "duration": args.duration, **model_of(args)}
 
 
 def _mention_sound(videos: list) -> None:
@@ -43,60 +40,40 @@ def _mention_sound(videos: list) -> None:
         print(f"mstan: {have} sound and no subtitles. To search what is said, add --transcribe.", file=sys.stderr)
 
 
-def _checked_queries(args: argparse.Namespace) -> list[str]:
+def locate(args: argparse.Namespace) -> int:
+    """Find the moments that sentences describe or that say them, in a video or a folder of them."""
     queries = checked_queries(args.queries or [])
-    if not queries and not args.image:
-        raise InputError("There is nothing to search for. Give a sentence in quotes, or a picture with `image`.")
     for query in queries:
         if query.lower().endswith(_PICTURES) and (os.path.isfile(query) or " " not in query):
             raise InputError(f"{query}: a picture's name is no sentence. To search by the picture, put `image` first.")
-    return queries
-
-
-def locate(args: argparse.Namespace) -> int:
-    """Find the moments that sentences describe or that say them, in a video or a folder of them."""
-    queries = _checked_queries(args)
     _check_exists(args.video)
-    from ..search import outputs
+    from ..apis.locate import locate
 
-    outputs.check(args.video, queries, args.image, args.out, args.plot, args.clips)
-    library, changes = _indexed(args)
-    videos, status = library.videos, 0
-    if any(video.indexed for video in videos):
-        options = {"top": args.top, "min_score": args.min_score, "only": args.only}
-        found = library.search_many(queries, **options) if queries else []
-        found += [library.search(image=image, **options) for image in args.image]
-        for index, hits in enumerate(found):
-            hits[:] = library.padded(hits, args.pad)
-            if args.json:
-                print(*map(json.dumps, outputs.prediction_lines(hits, index, videos)), sep="\n")
-            else:
-                print_hits(hits)
-        if queries and args.only != "seen":
-            _mention_sound(videos)
-        everything = [hit for hits in found for hit in hits]
-        if args.out:
-            library.export(everything, args.out)
-        if args.plot:
-            outputs.save_plot(library, found, args.image, args.plot)
-        if args.clips:
-            errors = library.save_clips(everything, args.clips, queries=[hits.query for hits in found])
-            status = _report_failures(errors, len(everything), args, "clips")
-    return _report_failures(changes.errors, len(videos), args) or status
+    options = {name: getattr(args, name) for name in ("min_score", "only", "pad", "out", "plot", "clips")}
+    options |= {"top": None if args.all else args.top, "images": args.image, **_library_options(args)}
+    result = locate(args.video, queries, **options)
+    for line in result.predictions if args.json else ():
+        print(json.dumps(line))
+    for hits in () if args.json else result.hits:
+        print_hits(hits, counted=args.all)
+    if queries and args.only != "seen":
+        _mention_sound(result.library.videos)
+    status = _report_failures(result.clip_errors, sum(map(len, result.hits)), args, "clips")
+    return _report_failures(result.changes.errors, len(result.library.videos), args) or status
 
 
 def index(args: argparse.Namespace) -> int:
     """Get a folder of videos ready for quick searches."""
     _check_exists(args.video)
-    if os.path.isfile(args.video):
-        raise InputError(f"{args.video}: is a file, and only folders keep an index. Give its folder.")
-    if not (result := _indexed(args, shared=True)):
+    from ..apis.locate import index
+
+    if not (result := index(args.video, **_library_options(args))):
         return 0  # the first process reports for all
     videos, changes = result[0].videos, result[1]
     ready = [video for video in videos if video.indexed]
     with_words = sum(video.speech in ("subtitles", "transcript") for video in ready)
     print(
-        f"{args.video}: {len(ready):,} indexed, {clock(sum(video.duration for video in ready))} in all, "
+        f"{args.video}: {len(ready):,} indexed, {clock(sum(video.duration or 0 for video in ready))} in all, "
         f"{with_words:,} with speech. This time: {changes.indexed:,} new or changed, {changes.extracted:,} extracted, "
         f"{changes.transcribed:,} transcribed, {changes.removed:,} gone."
     )
@@ -143,7 +120,9 @@ def add_commands(commands: Any) -> None:
     ).required = False
     add("--image", action="append", default=[], metavar="FILE", help="search for what looks like this picture")
     add("--only", choices=("seen", "said"), help="one kind of hit (default: both)")
-    add("--top", type=positive(int, 1000), default=5, metavar="N", help="moments for each query (default: 5)")
+    add_limit = parser.add_mutually_exclusive_group().add_argument
+    add_limit("--top", type=positive(int, 1000), default=10, metavar="N", help="hits of each kind (default: 10)")
+    add_limit("--all", action="store_true", help="every hit that is found, in time order, with a count")
     add(
         "--min-score",
         type=_at_least_zero,

@@ -7,7 +7,6 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,20 +22,8 @@ from ..ops.devices import send
 from ..video.decoding import Video
 from .base import Extractor
 
-Progress = Callable[[Path, float, float], None]  # a video, the seconds done and its duration
 _MOST_DECODERS = 16
 _BATCHES_AHEAD = 3
-_watcher: ContextVar[Callable[[Path, float], None] | None] = ContextVar("watcher", default=None)
-
-
-@contextlib.contextmanager
-def watched(watch: Callable[[Path, float], None]) -> Iterator[None]:
-    """Within this, `watch` is told each row's video and how many of its seconds are done. It may raise, to stop."""
-    token = _watcher.set(watch)
-    try:
-        yield
-    finally:
-        _watcher.reset(token)
 
 
 class Extracted(NamedTuple):
@@ -78,7 +65,7 @@ def _decoded(extractor: Extractor, paths: list[Path], ahead: int) -> Generator[_
             for images in video.rows(extractor.seconds, extractor.frames):
                 if stopped.is_set():
                     break
-                job.duration, job.decoded = video.duration, job.decoded + 1
+                job.decoded += 1
                 made.put(_Row(job, extractor.preprocess(images)))
             job.duration = video.duration
         except Exception as error:  # the main thread raises what is not the video's fault
@@ -141,23 +128,22 @@ class _Batcher:
 
 
 def extract(
-    extractor: Extractor, paths: Iterable[Path], device: str, progress: Progress
+    extractor: Extractor, paths: Iterable[Path], device: str, on_row: Callable[[Path, float], None]
 ) -> Iterator[tuple[Path, Extracted | InputError]]:
-    """One result for each video, as they finish. A broken one does not stop the rest."""
+    """One result for each video, as they finish. A broken one does not stop the rest.
+
+    Args:
+        on_row: Is told a video and how many of its seconds are done.
+    """
     batcher = _Batcher(extractor, torch.device(device))
     ended: list[_Job] = []
-    shown: _Job | None = None
     with contextlib.closing(_decoded(extractor, list(paths), _BATCHES_AHEAD * batcher.size)) as items:
         for item in items:
             if isinstance(item, _Row):
                 batcher.add(item)
-                if watch := _watcher.get():
-                    watch(item.job.path, len(item.job.rows) * extractor.seconds)
-                shown = shown or item.job
-                progress(shown.path, len(shown.rows) * extractor.seconds, shown.duration)
+                on_row(item.job.path, len(item.job.rows) * extractor.seconds)
             else:
                 ended.append(item)
-                shown = None if shown is item else shown
             while ended and (ended[0].error or len(ended[0].rows) == ended[0].decoded):
                 job = ended.pop(0)
                 yield job.path, job.result()

@@ -3,13 +3,13 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
-from .. import cache, progress
+from .. import cache
 from ..errors import InputError
 from ..features.recipe import Recipe
 from ..features.rows import FeatureError, FeatureInfo, Rows
@@ -17,6 +17,7 @@ from ..features.sets import FeatureSet
 from ..features.store import FeatureStore
 from ..features.streams import JoinedFeatures, JoinedRows
 from ..files import PathLike
+from ..progress import Estimate, OnProgress, Progress, progress_display
 from ..video.decoding import Video
 from ..video.discovery import VideoFolder
 from . import pipeline
@@ -47,14 +48,36 @@ class Outcome(NamedTuple):
     fresh: bool = False
 
 
-class Source:
-    """Gives videos their features."""
+class _Tally:
+    """Makes `Progress` of the seconds that are done in each video."""
 
-    def outcomes(self, videos: Iterable[Path]) -> Iterator[Outcome]:
+    def __init__(self, durations: dict[Path, float], progress: OnProgress) -> None:
+        self.durations, self.progress, self.estimate = durations, progress, Estimate()
+        self.total, self.reached = sum(durations.values()), dict.fromkeys(durations, 0.0)
+        self.seconds, self.videos = 0.0, 0
+
+    def __call__(self, video: Path, second: float) -> None:
+        second = min(second, self.durations[video])
+        self.seconds, self.reached[video] = self.seconds + second - self.reached[video], second
+        fraction = min(self.seconds / self.total, 1.0)
+        self.progress(Progress("extracting", video, self.videos, len(self.reached), fraction, self.estimate(fraction)))
+
+
+class Source:
+    """Gives videos their features.
+
+    Attributes:
+        streams: A `FeatureSource` for each stream.
+    """
+
+    streams: Sequence["FeatureSource"]
+
+    def outcomes(self, videos: Iterable[Path], progress: OnProgress | None = None) -> Generator[Outcome]:
+        """An outcome for each video. Without a function for the progress, that is shown on standard error."""
         raise NotImplementedError
 
-    def __call__(self, video: Path) -> Rows:
-        (outcome,) = self.outcomes([video])
+    def __call__(self, video: Path, progress: OnProgress | None = None) -> Rows:
+        (outcome,) = self.outcomes([video], progress)
         if isinstance(outcome.result, InputError):
             raise outcome.result
         return outcome.result
@@ -63,37 +86,19 @@ class Source:
 class FeatureSource(Source):
     """The features of one recipe. The extractor is loaded only when it has to be."""
 
-    def __init__(self, recipe: Recipe, device: str | None = None, show_progress: bool = True) -> None:
-        self.recipe, self.device, self.show_progress = recipe, choose_device(device), show_progress
+    def __init__(self, recipe: Recipe, device: str | None = None) -> None:
+        self.recipe, self.device = recipe, choose_device(device)
         if recipe.seconds is None or (recipe.config and not recipe.digest):  # only the extractor can tell these
             self.extractor, self.recipe = build_extractor(recipe, self.device)
         self.store = FeatureStore(self.recipe)
 
+    @property
+    def streams(self) -> Sequence["FeatureSource"]:  # type: ignore[override]
+        return [self]
+
     @functools.cached_property
     def extractor(self) -> Extractor:
         return build_extractor(self.recipe, self.device)[0]
-
-    def _stored(self, video: Path) -> Rows | InputError | None:
-        try:
-            if video.is_file() and (rows := self.store.get(video)):
-                return rows
-            Video(video)  # a wrong path should not wait for a model to load
-        except InputError as error:
-            return error
-        except OSError as error:
-            return InputError(f"{video}: {error.strerror}. Check the file and its permissions.")
-        return None
-
-    @contextlib.contextmanager
-    def _bars(self, count: int) -> Iterator[tuple[pipeline.Progress, functools.partial]]:
-        """Progress bars, as a function to report seconds to and one to call after each video."""
-        with progress.bars(self.show_progress) as bars:
-            videos, seconds = bars.add_task("videos", total=count), bars.add_task("")
-
-            def report(path: Path, done: float, duration: float) -> None:
-                bars.update(seconds, description=f"seconds of {path.name}", completed=done, total=max(done, duration))
-
-            yield report, functools.partial(bars.advance, videos)
 
     def _keep(self, video: Path, fingerprint: str, extracted: pipeline.Extracted) -> Rows | InputError:
         try:
@@ -104,36 +109,48 @@ class FeatureSource(Source):
         except FeatureError as error:
             return error
 
-    def outcomes(self, videos: Iterable[Path]) -> Iterator[Outcome]:
-        """An outcome for each video, those in the store first. Copies of a video are extracted once."""
+    def _stored_or_duration(self, video: Path) -> Rows | InputError | float:
+        try:
+            if video.is_file() and (rows := self.store.get(video)):
+                return rows
+            return max(Video(video).duration, 1.0)
+        except InputError as error:
+            return error
+        except OSError as error:
+            return InputError(f"{video}: {error.strerror}. Check the file and its permissions.")
+
+    def outcomes(self, videos: Iterable[Path], progress: OnProgress | None = None) -> Generator[Outcome]:
+        """Those in the store come first, and so do wrong paths. Copies of a video are extracted once."""
         copies: dict[str, list[Path]] = {}
+        durations: dict[Path, float] = {}
         for video in videos:
-            if (stored := self._stored(video)) is None:
-                copies.setdefault(cache.fingerprint(video), []).append(video)
+            if isinstance(found := self._stored_or_duration(video), Rows | InputError):
+                yield Outcome(video, found)
             else:
-                yield Outcome(video, stored)
+                durations[video] = found
+                copies.setdefault(cache.fingerprint(video), []).append(video)
         if not copies:
             return
-        todo = {paths[0]: fingerprint for fingerprint, paths in copies.items()}
-        extractor = self.extractor
-        with self._bars(len(todo)) as (report, advance):
-            for video, made in pipeline.extract(extractor, todo, self.device, report):
+        todo, extractor = {paths[0]: fingerprint for fingerprint, paths in copies.items()}, self.extractor
+        with contextlib.nullcontext(progress) if progress else progress_display() as report:
+            tally = _Tally({video: durations[video] for video in todo}, report)
+            for video, made in pipeline.extract(extractor, todo, self.device, tally):
                 result = made if isinstance(made, InputError) else self._keep(video, todo[video], made)
-                advance()
+                tally.videos += 1
                 yield from (Outcome(copy, result, fresh=copy == video) for copy in copies[todo[video]])
 
 
 class JoinedSource(Source):
     """The features of several recipes, each from its own store."""
 
-    def __init__(self, sources: Sequence[FeatureSource]) -> None:
-        self.sources = sources
+    def __init__(self, streams: Sequence[FeatureSource]) -> None:
+        self.streams = streams
 
-    def outcomes(self, videos: Iterable[Path]) -> Iterator[Outcome]:
+    def outcomes(self, videos: Iterable[Path], progress: OnProgress | None = None) -> Generator[Outcome]:
         parts: dict[Path, list[Rows]] = {video: [] for video in videos}
         fresh: set[Path] = set()
-        for source in self.sources:
-            for outcome in source.outcomes(list(parts)):
+        for source in self.streams:
+            for outcome in source.outcomes(list(parts), progress):
                 video = outcome.video
                 if isinstance(outcome.result, InputError):
                     del parts[video]
@@ -142,7 +159,7 @@ class JoinedSource(Source):
                 parts[video].append(outcome.result)
                 if outcome.fresh:
                     fresh.add(video)
-                if source is self.sources[-1]:
+                if source is self.streams[-1]:
                     yield Outcome(video, JoinedRows(parts.pop(video)), video in fresh)
 
 

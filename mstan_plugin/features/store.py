@@ -1,6 +1,7 @@
 """The one place where extracted features are kept, for every command."""
 
 import functools
+from collections.abc import Iterable
 from pathlib import Path
 
 from .. import cache
@@ -52,6 +53,10 @@ class FeatureStore:
                 info = FeatureInfo(self.recipe, rows.info.row_seconds, rows.info.duration, fingerprint)
                 return self.put(Rows.of_array(f"The features of {video}", rows[:], info))
         return None
+
+    def mark_used(self, fingerprints: Iterable[str]) -> None:
+        for fingerprint in fingerprints:
+            cache.mark_used(self.folder / f"{fingerprint}.npz")
 
     def put(self, rows: Rows) -> Rows:
         """Keep features. They come back as rows on disk, or as they are if the cache cannot take them."""

@@ -19,11 +19,11 @@ from .losses.presence import PresenceLoss
 from .necks.base import Neck
 from .necks.layouts import MultiScaleNeck, SingleScaleNeck
 from .necks.span_embedding import SpanEmbedding
-from .time_axis import FeatureSpec, Resample, Window
+from .time_axis import EveryRow, FeatureSpec, Resample, Window
 
 __all__ = [
     "NMS", "Augmentation", "Branch", "ClipBackbone", "ConsistencyLoss", "ContrastiveLoss", "ConvContext",
-    "ExclusivenessLoss",
+    "EveryRow", "ExclusivenessLoss",
     "ExpectedOverlap", "FeatureSpec", "GloveLSTM", "Grounder", "Head", "IoULoss", "Loss", "MaskedContext",
     "MatchHead", "MultiScaleNeck", "Neck", "PhraseBranch", "PresenceLoss", "Resample", "SimilarityBranch",
     "SingleScaleNeck", "SoftmaxLoss", "SpanEmbedding", "TANHead", "TransformerText", "Window",

@@ -18,11 +18,11 @@ _LIKELIEST = 512
 _CPU_RANKINGS_AT_ONCE, _GPU_RANKINGS_AT_ONCE = 1, 128  # each has a square of overlaps, which should stay in the cache
 
 
-def _instances(sample: Sample, spans: Tensor, log_scores: Tensor) -> InstanceData:
+def _instances(sample: Sample, spans: Tensor, log_scores: Tensor, min_score: float = 0.0) -> InstanceData:
     """The moments (Q, top) of each ranking, which is their label."""
     if log_scores.isnan().any():
         raise InputError(f"The scores of video {sample.vid} are not numbers. Use a checkpoint that has not diverged.")
-    found = log_scores > -torch.inf
+    found = (log_scores > -torch.inf) & (log_scores.exp() >= min_score)
     seconds = [sample.to_seconds(edge) for edge in spans[found].flatten().tolist()]
     segments = torch.tensor(seconds, dtype=torch.float64).view(-1, 2)
     return InstanceData(segments=segments, scores=log_scores[found].exp(), labels=found.nonzero()[:, 0])
@@ -48,7 +48,7 @@ class NMS:
         index, kept = nms(spans, log_scores, self.iou_threshold, top)
         return spans[index], kept
 
-    def _decode(self, videos: list[VideoScores], top: int) -> list[GroundingDataSample]:
+    def _decode(self, videos: list[VideoScores], top: int, min_score: float) -> list[GroundingDataSample]:
         """Decode together videos that share their spans."""
         rankings = [each for v in videos for each in (v.log_scores, v.phrase_log_scores) if each is not None]
         chunks = torch.cat(rankings).split(max(1, _SCORES_AT_ONCE // len(videos[0].spans)))
@@ -58,16 +58,18 @@ class NMS:
         found, results = zip(spans, kept, strict=True), []
         for video in videos:
             result = GroundingDataSample(sample=video.sample, all_scores=video)
-            result.pred_instances = _instances(video.sample, *next(found))
+            result.pred_instances = _instances(video.sample, *next(found), min_score)
             if video.phrase_log_scores is not None:
                 result.phrases, result.pred_phrases = video.phrases, _instances(video.sample, *next(found))
             results.append(result)
         return results
 
-    def __call__(self, videos: list[VideoScores], top: int | None = None) -> list[GroundingDataSample]:
+    def __call__(
+        self, videos: list[VideoScores], top: int | None = None, min_score: float = 0.0
+    ) -> list[GroundingDataSample]:
         """For each video, the moments of its queries and of their phrases."""
         runs = itertools.groupby(videos, lambda video: id(video.spans))
-        return [result for _, run in runs for result in self._decode(list(run), top or self.top)]
+        return [result for _, run in runs for result in self._decode(list(run), top or self.top, min_score)]
 
 
 @MODELS.register_module()

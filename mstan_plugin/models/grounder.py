@@ -6,7 +6,7 @@ windows. Inference does it for the tiles of whole videos, and decodes the scores
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ..errors import InputError, suggest
+from ..features.recipe import Recipe
 from ..ops.clips import batched, ceil_div, pooled
 from ..ops.devices import send
 from ..ops.moments import shares_of_best
@@ -55,13 +56,14 @@ class Grounder(BaseModel):
         decoder: Turns scores into moments.
         span_embedding: Tells each cell of the maps where and how long it is.
         similarity: A `SimilarityBranch`, if any.
-        untrained_weight: If that branch has a text model, start from its similarity alone, as `ZeroShot` does.
-            This is the weight that it keeps beside the trained scores. It always says whether a moment is there.
+        untrained_weight: If that branch has a text model, start from its `ZeroShot` ranking. This is the weight that
+            the ranking keeps beside the trained scores.
         augmentation: Varies the videos in training.
         tidy_queries: Let case, spacing and a final stop make no difference.
+        zero_shot: In place of all the parts that are trained: see `untrained`.
 
     Attributes:
-        trust: From 0, the untrained model, to 1, the trained one. Training's first step makes it 1 unless it is set.
+        trust: From 0, the untrained model, to 1, the trained one.
     """
 
     adjustable = ("data_preprocessor", "losses", "decoder", "augmentation")
@@ -81,11 +83,35 @@ class Grounder(BaseModel):
         untrained_weight: float | None = None,
         augmentation: dict | None = None,
         tidy_queries: bool = False,
+        zero_shot: ZeroShot | None = None,
     ) -> None:
         spec = MODELS.build(data_preprocessor, default_args={"type": "FeatureSpec"})
         super().__init__(spec)
         self.time_axis = axis = MODELS.build(time_axis, default_args={"spec": spec})
+        self.untrained_weight, self.tidy_queries = untrained_weight or 0.0, tidy_queries
         self.augmentation = _optional(augmentation, window=axis.clips, clip_pool=axis.clip_pool)
+        self.head: Any = None
+        self.text_backbone: Any = None
+        self.similarity: Any = None
+        if zero_shot is None:
+            self._build_network(backbone, text_backbone, neck, span_embedding, head, similarity)
+        if untrained_weight is not None and (text_encoder := getattr(self.similarity, "pretrained", None)):
+            zero_shot = ZeroShot(text_encoder)
+        self.zero_shot: Any = zero_shot
+        self.trust: float | None = None
+        self.losses = nn.ModuleDict({name: MODELS.build(loss) for name, loss in losses.items() if loss})
+        self.decoder = MODELS.build(decoder)
+
+    def _build_network(
+        self,
+        backbone: dict,
+        text_backbone: dict,
+        neck: dict,
+        span_embedding: dict | None,
+        head: dict,
+        similarity: dict | None,
+    ) -> None:
+        spec, axis = self.data_preprocessor, self.time_axis
         self.backbone = MODELS.build(backbone, default_args={"in_channels": spec.width, "clip_pool": axis.clip_pool})
         channels = self.backbone.channels
         self.text_backbone = MODELS.build(text_backbone, default_args={"channels": channels})
@@ -97,15 +123,22 @@ class Grounder(BaseModel):
         for context, rows in zip(self.head.contexts, self.neck.window_rows, strict=False):
             if isinstance(context, Context):
                 context.expect(rows)
-        reads_text = bool(similarity and similarity.get("text_model"))
-        width = spec.widths[0] if reads_text else spec.width
+        width = spec.widths[0] if similarity and similarity.get("text_model") else spec.width
         self.similarity = _optional(similarity, width=width, text_channels=text_channels)
-        self.zero_shot, self.untrained_weight, self.tidy_queries = None, untrained_weight or 0.0, tidy_queries
-        if untrained_weight is not None and reads_text:
-            self.zero_shot = ZeroShot(self.similarity.pretrained)
-        self.trust: float | None = None
-        self.losses = nn.ModuleDict({name: MODELS.build(loss) for name, loss in losses.items() if loss})
-        self.decoder = MODELS.build(decoder)
+
+    @classmethod
+    def untrained(cls, text_encoder: Callable[..., Tensor], recipe: Recipe | None = None) -> "Grounder":
+        """MS-TRM before training. The network has no trust yet, so it is not built.
+
+        Args:
+            text_encoder: From texts, and a device to work on, to vectors in the space of the feature rows.
+            recipe: What makes those rows.
+        """
+        zero_shot = ZeroShot(text_encoder)
+        features = {"width": zero_shot.width, "extractor": recipe.to_dict() if recipe else None}
+        decoder = {"type": "ExpectedOverlap", "iou_threshold": 0.3}
+        model = cls(features, {"type": "EveryRow"}, {}, {}, {}, {}, {}, decoder, tidy_queries=True, zero_shot=zero_shot)
+        return model.eval()
 
     def init_weights(self) -> None:
         """The parts keep PyTorch's initialisation, as in the papers, or their pretrained weights."""
@@ -113,6 +146,16 @@ class Grounder(BaseModel):
     @property
     def branches(self) -> dict[str, Branch]:
         return {name: part for name, part in self.named_children() if isinstance(part, Branch)}
+
+    @property
+    def tells_absence(self) -> bool:
+        """Whether a low score means that a thing is not there. The papers' models learn only from what is."""
+        return self.zero_shot is not None or isinstance(self.similarity, SimilarityBranch)
+
+    @property
+    def supports_index(self) -> bool:
+        """Whether it can judge a row alone, through `embed_rows` and `embed_queries`."""
+        return self.tells_absence
 
     def forward(self, inputs: list, data_samples: list[Sample], mode: str = "tensor") -> Any:
         """Run a batch: each video's feature rows, and its sample.
@@ -161,7 +204,12 @@ class Grounder(BaseModel):
         return dataclasses.replace(query, text=tidied(query.text)) if self.tidy_queries else query
 
     def phrases_of(self, query: Query) -> list[str]:
-        return self.head.phrase_branch.phrases_of(self._as_read(query)) if self.head.phrase_branch else []
+        branch = self.head and self.head.phrase_branch
+        return branch.phrases_of(self._as_read(query)) if branch else []
+
+    def unknown_words(self, text: str) -> list[str]:
+        find = getattr(self.text_backbone, "unknown_words", None)
+        return find(self._as_read(Query(0, "", text)).text) if find else []
 
     def prepare(self, queries: Sequence[Query]) -> None:
         """Have frozen encoders read all of a dataset's texts at once, or find them in the cache."""
@@ -174,6 +222,8 @@ class Grounder(BaseModel):
     def encode_texts(self, queries: Sequence[Query]) -> Texts:
         """Encode sentences and their phrases together, each distinct text once."""
         queries = [self._as_read(query) for query in queries]
+        if self.head is None:
+            return self.zero_shot.encode_texts(queries, self.data_preprocessor.device)
         texts = [[query.text, *self.phrases_of(query)] for query in queries]
         rows = {text: row for row, text in enumerate(dict.fromkeys(itertools.chain.from_iterable(texts)))}
         vectors = self.text_backbone(list(rows))
@@ -186,24 +236,19 @@ class Grounder(BaseModel):
         for name, branch in self.branches.items():
             result.branches[name] = branch.encode_texts([query.text for query in queries], result.sentences)
         if self.zero_shot:
-            own = self.zero_shot.encode_texts(queries)
+            own = self.zero_shot.encode_texts(queries, vectors.device)
             result.branches |= {"untrained": own.sentences, **own.branches}
         return result
 
-    def row_keys(self, rows: Tensor) -> Tensor | None:
-        """(N, D), for an index, or None if this model cannot judge a row alone.
+    def embed_rows(self, rows: Tensor) -> Tensor:
+        """(N, D). The dot product of a row's embedding and a query's is the log-odds that the row shows it."""
+        rows = send(rows, self.data_preprocessor.device)
+        unit = self.zero_shot.embed_rows(rows) if self.zero_shot else self.similarity.embed_rows(rows)
+        return F.pad(unit, (0, 1), value=1)
 
-        The product of a row's key and a query's rises with the chance that the row shows it.
-        """
-        if self.zero_shot:
-            return self.zero_shot.row_keys(rows[:, : self.similarity.width].to(self.zero_shot.usual.device))
-        return self.similarity.row_keys(rows) if isinstance(self.similarity, SimilarityBranch) else None
-
-    def query_keys(self, texts: Texts) -> Tensor:
-        """(Q, D), if there are `row_keys`."""
-        if self.zero_shot:
-            return self.zero_shot.query_keys(texts)
-        return texts.branches["similarity"]
+    def embed_queries(self, texts: Texts) -> Tensor:
+        """(Q, D), to go with `embed_rows`."""
+        return texts.branches["keys"] if self.zero_shot else self.similarity.embed_queries(texts.branches["similarity"])
 
     def score(self, videos: EncodedBatch, texts: Texts, video: Tensor) -> Scores:
         """Score each query against the candidates of its `video` (Q,)."""
@@ -221,17 +266,10 @@ class Grounder(BaseModel):
         }
 
     def predict(self, inputs: list, samples: list[Sample]) -> list[GroundingDataSample]:
-        return self.decoder(self._score_batch(inputs, samples))
-
-    def score_whole(self, inputs: list, samples: list[Sample]) -> list[VideoScores]:
-        """Score each sample's queries on all of its video."""
-        return [scores.trimmed() for scores in self._score_batch(inputs, samples)]
-
-    def _score_batch(self, inputs: list, samples: list[Sample]) -> list[VideoScores]:
         queries = [query for sample in samples for query in sample.queries]
         edges = [0, *itertools.accumulate(len(sample.queries) for sample in samples)]
         asked = [range(first, stop) for first, stop in itertools.pairwise(edges)]
-        return self.ask(self.encode(inputs, samples), queries, self.encode_texts(queries), asked)
+        return self.decoder(self.ask(self.encode(inputs, samples), queries, self.encode_texts(queries), asked))
 
     def _at_once(self, clips: int) -> int:
         """How many videos or queries of this length one pass takes."""
@@ -247,19 +285,20 @@ class Grounder(BaseModel):
     def encode(self, inputs: list, samples: list[Sample]) -> EncodedVideos:
         """Whole videos, as tiles that are encoded a group at a time whenever they are needed."""
         streams, samples = self.place(inputs, samples)
-        tiles = [tile for video, sample in enumerate(samples) for tile in tiling.cut(video, sample.clips, self.reach)]
         pool = self.time_axis.clip_pool
 
         def rows_of(tile: tiling.Tile) -> Streams:
             return {name: rows[tile.start * pool : tile.stop * pool] for name, rows in streams[tile.video].items()}
 
         def encode_groups() -> Iterator[tuple[list[tiling.Tile], EncodedBatch]]:
+            reach = self.reach
+            tiles = [tile for video, sample in enumerate(samples) for tile in tiling.cut(video, sample.clips, reach)]
             for group in tiling.groups(tiles, self._at_once):
                 parts = [tile.part_of(samples[tile.video]) for tile in group]
                 yield group, self.encode_videos([rows_of(tile) for tile in group], parts)
 
-        clips = [pooled(each["plain"][:, : self.similarity.width], pool) for each in streams] if self.zero_shot else []
-        return EncodedVideos(samples, Repeatable(encode_groups), clips)
+        clips = [pooled(each["plain"][:, : self.zero_shot.width], pool) for each in streams] if self.zero_shot else []
+        return EncodedVideos(samples, Repeatable(encode_groups) if self.head else [], clips)
 
     def rank(self, videos: EncodedBatch, texts: Texts, video: Tensor) -> CandidateScores:
         """What `score` finds, as the numbers that moments are ranked by."""
@@ -294,7 +333,7 @@ class Grounder(BaseModel):
         Args:
             asked: For each video, which of the queries to ask of it.
         """
-        pretrained = dataclasses.replace(texts, sentences=texts.branches["untrained"]) if self.zero_shot else texts
+        pretrained = dataclasses.replace(texts, sentences=texts.branches.get("untrained", texts.sentences))
         if self.zero_shot and not self.trust:
             return self.zero_shot.ask(videos, queries, pretrained, asked)
         found = []

@@ -127,6 +127,20 @@ class Window:
 
 
 @MODELS.register_module()
+class EveryRow:
+    """Each row is a clip, at whatever rate its features record: for a model that has learnt no rate."""
+
+    clips = clip_pool = 1
+
+    def __init__(self, spec: FeatureSpec) -> None:
+        self.spec = spec
+
+    def __call__(self, rows: Any, sample: Sample, training: bool) -> tuple[Tensor, Sample]:
+        seconds = rows.info.row_seconds if getattr(rows, "info", None) else sample.duration / len(rows)
+        return _read(rows[:], self.spec.device), dataclasses.replace(sample, clips=len(rows), clip_seconds=seconds)
+
+
+@MODELS.register_module()
 class Resample:
     """Every video is `clips` clips of `clip_pool` rows.
 

@@ -3,7 +3,6 @@
 All else in that model then adds nothing, so a search without a checkpoint builds only this part.
 """
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
@@ -11,16 +10,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..features.recipe import Recipe
-from ..features.rows import Rows
 from ..ops.devices import send, without_autocast
 from ..ops.moments import shares_of_best, span_sums
 from ..structures.maps import Texts, VideoScores
 from ..structures.query import Query
 from ..structures.sample import Sample
-from .decoders import ExpectedOverlap
 from .encoded import EncodedVideos
-from .time_axis import FeatureSpec
 
 FOUND = 0.5  # the score from which a moment counts as there
 _ANCHORS = 16
@@ -96,40 +91,28 @@ def _keys(directions: Tensor, slope: float, even: float) -> Tensor:
 
 
 class ZeroShot(nn.Module):
-    """Finds the stretch in which the frames are most like the query. It answers as a `Grounder` does.
+    """The part of a model that needs no training: it finds the span in which the frames are most like the query."""
 
-    Args:
-        embed_texts: From texts to vectors in the space of the feature rows.
-        recipe: What makes those rows. They may come at any rate.
-    """
-
-    def __init__(self, embed_texts: Callable[[list[str]], Tensor], recipe: Recipe | None = None) -> None:
+    def __init__(self, text_encoder: Callable[..., Tensor]) -> None:
         super().__init__()
-        self.embed_texts = embed_texts
-        self.usual = nn.Buffer(self._embed(ANYTHING).mean(0).cpu(), persistent=False)
-        self.data_preprocessor = FeatureSpec(len(self.usual), extractor=recipe.to_dict() if recipe else None)
-        self.decoder = ExpectedOverlap(0.3)
+        self.text_encoder = text_encoder
+        self.usual = nn.Buffer(F.normalize(text_encoder(ANYTHING).float(), dim=1).mean(0).cpu(), persistent=False)
+        self.width = len(self.usual)
 
-    @torch.no_grad()
-    def _embed(self, texts: list[str]) -> Tensor:
-        return F.normalize(self.embed_texts(texts).float(), dim=1)
-
-    def encode_texts(self, queries: Sequence[Query]) -> Texts:
-        vectors = send(self._embed([query.text for query in queries]), self.usual.device)
+    def encode_texts(self, queries: Sequence[Query], device: torch.device) -> Texts:
+        vectors = F.normalize(self.text_encoder([query.text for query in queries], device).float(), dim=1)
         return Texts(vectors, branches={"keys": _keys(F.normalize(vectors - self.usual, dim=1), *_OF_TEXTS)})
 
-    def encode_vectors(self, vectors: Tensor) -> Texts:
+    def encode_pictures(self, vectors: Tensor) -> Texts:
         """Queries that are in the space of the rows already, such as pictures."""
         vectors = F.normalize(vectors.float().to(self.usual.device), dim=1)
         return Texts(vectors, branches={"keys": _keys(vectors, *_OF_PICTURES)})
 
-    def row_keys(self, rows: Tensor) -> Tensor:
-        """(N, D), for an index. The product of a row's key and a query's is the log-odds that the row shows it."""
-        return F.pad(F.normalize(rows, dim=1), (0, 1), value=1)
+    def embed_rows(self, rows: Tensor) -> Tensor:
+        return F.normalize(rows[:, : self.width], dim=1)
 
-    def query_keys(self, texts: Texts) -> Tensor:
-        """(Q, D)."""
-        return texts.branches["keys"]
+    def row_keys(self, rows: Tensor) -> Tensor:
+        return F.pad(F.normalize(rows, dim=1), (0, 1), value=1)
 
     def logits(self, rows: Tensor, texts: Texts, spans: Tensor, clip_seconds: float) -> Tensor:
         """(Q, M), to rank the spans of one video by."""
@@ -140,7 +123,7 @@ class ZeroShot(nn.Module):
 
     def log_chances(self, rows: Tensor, texts: Texts, spans: Tensor) -> Tensor:
         """(Q, 1), of each query being shown in its own one of `spans` (Q, 2). It means the same in every video."""
-        clips, keys = torch.arange(len(rows), device=rows.device), self.query_keys(texts)
+        clips, keys = torch.arange(len(rows), device=rows.device), texts.branches["keys"]
         inside = (spans[:, :1] <= clips) & (clips < spans[:, 1:])
         with without_autocast(rows.device):
             weights = (keys @ self.row_keys(rows).T).masked_fill(~inside, -torch.inf).softmax(1)
@@ -154,13 +137,6 @@ class ZeroShot(nn.Module):
         logits = self.logits(rows, texts, spans, sample.clip_seconds)
         chances = self.log_chances(rows, texts, spans[logits.argmax(1)])
         return VideoScores(sample, spans, maps, shares_of_best(logits, chances))
-
-    def encode(self, inputs: list[Rows], samples: list[Sample]) -> EncodedVideos:
-        timed = []
-        for rows, sample in zip(inputs, samples, strict=True):
-            seconds = rows.info.row_seconds if rows.info else sample.duration / len(rows)
-            timed.append(dataclasses.replace(sample, clips=len(rows), clip_seconds=seconds))
-        return EncodedVideos(timed, [], [torch.from_numpy(rows[:]) for rows in inputs])
 
     def ask(
         self, videos: EncodedVideos, queries: Sequence[Query], texts: Texts, asked: list[range]

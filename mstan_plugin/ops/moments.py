@@ -31,6 +31,8 @@ def nms(spans: Tensor, scores: Tensor, threshold: float, top: int) -> tuple[Tens
         score, index = scores.max(1)
         indices.append(index)
         kept.append(score)
+        if score.is_cpu and score.max() == -torch.inf:  # a GPU is not waited for
+            break
         scores.masked_fill_(iou(spans[index, None], spans) > threshold, -torch.inf)
     return torch.stack(indices, 1), torch.stack(kept, 1)
 

@@ -1,6 +1,7 @@
 """What a search returns."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ class Hit(NamedTuple):
         kind: "seen" or "said".
         text: What is said.
         query: The sentence, or the picture's name.
-        phrases: From a model with a phrase branch, as in a prediction line.
+        phrases: From a model with a phrase branch: as in a prediction line, each with its best span in this moment.
     """
 
     path: Path
@@ -31,39 +32,39 @@ class Hits(list[Hit]):
     """A query's hits, best first.
 
     Attributes:
-        weak: If there are none, the best moment that scored too little.
+        threshold: The score from which what is seen counted as found.
+        closest: If there are no hits, the few best moments that scored less.
+        has_more: Whether `top` left some out.
     """
 
-    def __init__(self, query: str, hits: Iterable[Hit] = (), weak: Hit | None = None) -> None:
+    def __init__(self, query: str, hits: Iterable[Hit] = (), threshold: float = 0.0, has_more: bool = False) -> None:
         super().__init__(hits)
-        self.query, self.weak = query, weak
+        self.query, self.threshold, self.has_more = query, threshold, has_more
+        self.closest: list[Hit] = []
+
+    @property
+    def weak(self) -> Hit | None:
+        """The first of the closest."""
+        return next(iter(self.closest), None)
 
 
 def _is_near_copy(hit: Hit, other: Hit) -> bool:
     shared = min(hit.end, other.end) - max(hit.start, other.start)
-    shorter = min(hit.end - hit.start, other.end - other.start)
-    return hit.kind == other.kind and 2 * shared >= shorter
+    return 2 * shared >= min(hit.end - hit.start, other.end - other.start)
 
 
-def best_distinct(hits: Iterable[Hit], top: int) -> list[Hit]:
-    """The best hits, less those of which half lies in a better one, or that hold half of one."""
-    best: list[Hit] = []
-    by_video: dict[Path, list[Hit]] = {}
-    for hit in sorted(hits, key=lambda hit: -hit.score):
-        better = by_video.setdefault(hit.path, [])
-        if not any(_is_near_copy(hit, other) for other in better):
-            better.append(hit)
-            best.append(hit)
-            if len(best) == top:
-                break
-    return best
-
-
-def ranked(hits: Iterable[Hit]) -> list[tuple[int, Hit]]:
-    """Each hit with its place among its query's, from 1."""
-    counts: dict[str, int] = {}
-    pairs = []
+def distinct(hits: Iterable[Hit]) -> Iterator[Hit]:
+    """One video's hits, less those of which half lies in an earlier one, or that hold half of one."""
+    kept: list[Hit] = []
     for hit in hits:
-        counts[hit.query] = counts.get(hit.query, 0) + 1
-        pairs.append((counts[hit.query], hit))
-    return pairs
+        if not any(_is_near_copy(hit, other) for other in kept):
+            kept.append(hit)
+            yield hit
+
+
+def ranked(hits: Iterable[Hit]) -> Iterator[tuple[int, Hit]]:
+    """Each hit with its place among its query's, from 1."""
+    counts: Counter[str] = Counter()
+    for hit in hits:
+        counts[hit.query] += 1
+        yield counts[hit.query], hit

@@ -1,151 +1,129 @@
-"""The two stages of a search: a shortlist of stretches from the index, and then their moments from the model."""
+"""From queries to hits: what is seen, what is said, and what counts as found."""
 
-import contextlib
-import itertools
-import math
-from collections.abc import Callable, Iterator, Sequence
+import functools
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..errors import InputError, InputWarning
+from ..extraction.text import TextEncoder
+from ..models import Grounder
+from ..models.zero_shot import FOUND
+from ..predictor import EncodedQueries, Predictor
+from ..structures.data_sample import GroundingDataSample
 from ..structures.maps import VideoScores
-from ..structures.query import Prediction
-from .hits import Hit, best_distinct
-from .index.database import Content
-from .index.folder import Item, Shelf
-from .index.scoring import Asked, Scorer, Stretch
+from ..structures.query import Query
+from .hits import Hit, Hits, distinct
+from .index.folder import FolderIndex, IndexedVideo, RowEmbedder
+from .query import Picture, name_of, read_picture, row_of
+from .shortlist import Search, first_copies, run_searches, scan, score
 
-_ROWS_AT_ONCE = 2048
-# Stretches to shortlist for each hit, by their best few rows and by their best one. The untrained score weighs a
-# moment's best rows most, and a learnt one weighs all alike.
-_FOR_UNTRAINED, _FOR_LEARNT = (2, 4), (6, 1)
-_LEAST_TOP, _USUAL_HOURS = 10, 100
-_SPARE_MOMENTS, _SPARE_STRETCHES = 2, 3  # for each hit that is wanted, since near-copies go
-_NOISE = 0.005  # a score that reads as 0.00
-
-Running = Callable[[bool], contextlib.AbstractContextManager]  # the model's scope, given whether more calls will come
-_Plan = dict[tuple[Shelf, Stretch], list[int]]  # the queries to ask of each stretch
+_CLOSEST = 3
+_SLOW_SECONDS = 3600  # of video, for a model that the index cannot help
 
 
-class _Offer(NamedTuple):
-    """A stretch's scores for one query. No moment of it scores above `peak`."""
+class Question(NamedTuple):
+    """Encoded queries, with the model that answers them and what the index needs for it."""
 
-    peak: float
-    item: Item
-    stretch: Stretch
-    scores: VideoScores
-
-
-def _shortlist(scorer: Scorer, asked: Asked, contents: dict[Shelf, list[Content]], top: int) -> _Plan:
-    # The more there is to search, the more stretches come close to the best.
-    hours = sum(content.duration for own in contents.values() for content in own) / 3600
-    hits = round(max(top, _LEAST_TOP) * max(1, math.sqrt(hours / _USUAL_HOURS)))
-    lasting, brief = (hits * each for each in (_FOR_UNTRAINED if scorer.is_pretrained else _FOR_LEARNT))
-    keys = scorer.model.query_keys(asked.texts).detach()
-    lists = {shelf: shelf.shortlists(scorer, keys, own, max(lasting, brief)) for shelf, own in contents.items()}
-    plan: _Plan = {}
-    for query in range(len(keys)):
-        chosen: dict[tuple[Shelf, Stretch], float] = {}
-        for kind, count in enumerate((lasting, brief)):
-            merged = [(peak, (shelf, stretch)) for shelf, own in lists.items() for peak, stretch in own[query][kind]]
-            chosen |= {place: peak for peak, place in sorted(merged, key=lambda each: -each[0])[:count]}
-        for place in chosen:
-            plan.setdefault(place, []).append(query)
-    return plan
+    encoded: EncodedQueries
+    model: Grounder
+    embedder: RowEmbedder | None
 
 
-def _plan(scorer: Scorer, asked: Asked, items: Sequence[Item], top: int, exhaustive: bool) -> _Plan:
-    everything = list(range(len(asked.queries)))
-    contents: dict[Shelf, list[Content]] = {}
-    for _, content, shelf in items:
-        assert content
-        contents.setdefault(shelf, []).append(content)
-    pairs = ((shelf, content) for shelf, own in contents.items() for content in own)
-    if len(items) == 1 or scorer.probe is None:
-        return {(shelf, Stretch.whole(content)): everything for shelf, content in pairs}
-    if exhaustive:
-        return {(shelf, stretch): everything for shelf, content in pairs for stretch in scorer.stretches(content)}
-    return _shortlist(scorer, asked, contents, top)
+class Retriever:
+    """Any thread may use it. They take turns at the model."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.model = predictor, predictor.model
+        self.embedder = RowEmbedder(self.model) if self.model.supports_index else None
+        self._computing, self._has_answered = threading.RLock(), False
+        self.ask_sentences = functools.lru_cache(64)(self._ask_sentences)
+
+    def _ask_sentences(self, sentences: tuple[str, ...]) -> Question:
+        with self._computing:
+            return Question(self.predictor.encode_queries(sentences), self.model, self.embedder)
+
+    @functools.cached_property
+    def _for_pictures(self) -> tuple[Grounder, RowEmbedder]:
+        """The untrained model, as a trained one knows only sentences."""
+        streams, zero_shot = self.predictor.streams, self.model.zero_shot
+        if len(streams) != 1 or not (zero_shot or streams[0].recipe.text_model):
+            raise InputError(
+                "A search by `image` needs features from one image-text model, and this checkpoint's are not. "
+                "Leave out the checkpoint."
+            )
+        encoder = zero_shot.text_encoder if zero_shot else TextEncoder(str(streams[0].recipe.text_model))
+        model = Grounder.untrained(encoder, streams[0].recipe).to(self.predictor.device)
+        return model, self.embedder if zero_shot and self.embedder else RowEmbedder(model)
+
+    def ask_picture(self, picture: Picture) -> Question:
+        pixels = read_picture(picture)
+        with self._computing:
+            model, embedder = self._for_pictures
+            row = row_of(pixels, self.predictor.streams[0].extractor, self.predictor.device)
+        encoded = EncodedQueries([Query(0, "", name_of(picture))], model.zero_shot.encode_pictures(row))
+        return Question(encoded, model, embedder)
+
+    def _score(self, question: Question, asked: dict[IndexedVideo, list[int]]) -> list[list[VideoScores]]:
+        with self._computing:
+            if self._has_answered:
+                self.predictor.expect_more()
+            self._has_answered = True
+            with self.predictor.running():
+                return score(question.model, question.encoded, asked)
+
+    def search_visual(
+        self,
+        question: Question,
+        videos: Sequence[IndexedVideo],
+        top: int | None,
+        min_score: float | None,
+        exhaustive: bool,
+    ) -> list[Hits]:
+        """For each query, the moments that show it. See `Library.search`."""
+        (queries, texts), model, embedder = question
+        if top is None and not (model.tells_absence or min_score):
+            raise InputError("This model's scores cannot tell what is found. Give a `min_score` above 0, or a `top`.")
+        if not embedder and len(videos) > 1 and sum(each.footage.duration for each in videos) > _SLOW_SECONDS:
+            warnings.warn(
+                "This model has no similarity branch, so the index cannot shortlist for it, and every video is "
+                "scored for every query. For quick searches, train mstrm-small_custom.",
+                InputWarning,
+                stacklevel=1,
+            )
+        videos, searches = first_copies(videos), {}
+        for number, query in enumerate(queries):
+            threshold = (FOUND if model.tells_absence else 0.0) if min_score is None else min_score
+            searches[number] = Search(query.text, top and top + 1, threshold)  # one more, to know if there are more
+            if embedder and not exhaustive:
+                searches[number].bounds, _ = scan(embedder, model.embed_queries(texts)[number].detach(), videos)
+        scoring = functools.partial(self._score, question)
+        run_searches(model, searches, videos, scoring)
+        closest = {n: Search(each.name, _CLOSEST, 0.0, each.bounds) for n, each in searches.items() if not each.hits}
+        run_searches(model, closest, videos, scoring)
+        found = [Hits(s.name, s.hits[:top], s.threshold, len(s.hits) == s.top) for s in searches.values()]
+        for number, search in closest.items():
+            found[number].closest = search.hits
+        return found
+
+    def scores(self, question: Question, video: IndexedVideo, top: int | None) -> GroundingDataSample | None:
+        """Of one whole video, unless it has just been dropped."""
+        vid = video.video.path.stem
+        named = question.encoded._replace(queries=[Query(f"{vid}-0", vid, question.encoded.queries[0].text)])
+        (scores,) = self._score(question._replace(encoded=named), {video: [0]})
+        return next(iter(question.model.decoder(scores, top)), None)
 
 
-def _batches(plan: _Plan) -> list[list[tuple[Shelf, Stretch]]]:
-    batches: list[list[tuple[Shelf, Stretch]]] = []
-    rows = _ROWS_AT_ONCE
-    for shelf, stretch in plan:
-        if rows >= _ROWS_AT_ONCE:
-            batches.append([])
-            rows = 0
-        batches[-1].append((shelf, stretch))
-        rows += stretch.stop - stretch.first
-    return batches
-
-
-def _hits(item: Item, stretch: Stretch, line: Prediction, query: str) -> Iterator[Hit]:
-    def placed(window: list[float]) -> list:
-        start, end, score = window
-        return [round(stretch.start + start, 9), round(stretch.start + end, 9), score]
-
-    phrases = tuple(
-        phrase | {"pred_relevant_windows": list(map(placed, phrase["pred_relevant_windows"]))}
-        for phrase in line.get("phrases", ())
-    )
-    for rank, window in enumerate(line["pred_relevant_windows"]):
-        if (rank == 0 or window[2] >= _NOISE) and not stretch.cuts_off(*window[:2]):
-            start, end, score = placed(window)
-            yield Hit(item.video.path, start, end, score, query=query, phrases=phrases)
-
-
-def _best_hits(scorer: Scorer, offers: list[_Offer], query: str, top: int) -> list[Hit]:
-    """Decoding costs more than scoring, so it stops at the first stretch whose peak is below the hits so far."""
-    hits: list[Hit] = []
-    best: list[Hit] = []
-    for peak, item, stretch, scores in offers:
-        if len(best) == top and peak < best[-1].score:
-            break
-        (sample,) = scorer.model.decoder([scores], max(10, _SPARE_MOMENTS * top if len(offers) < top else top))
-        hits += _hits(item, stretch, sample.predictions[0], query)
-        best = best_distinct(hits, top)
-    return best
-
-
-def seen(
-    scorer: Scorer, asked: Asked, items: Sequence[Item], top: int, exhaustive: bool, running: Running
-) -> list[list[Hit]]:
-    """Each query's best moments in indexed videos. Of several copies of a video, the first answers."""
-    items = list({item.content.fingerprint: item for item in reversed(items) if item.content}.values())[::-1]
-    by_content = {(item.shelf, item.content): item for item in items}
-    plan = _plan(scorer, asked, items, top, exhaustive)
-    offers: list[list[_Offer]] = [[] for _ in asked.names]
-    batches = _batches(plan)
-    for keys in batches:
-        tables = ((shelf, each, shelf.index.rows(each.content, each.first, each.stop)) for shelf, each in keys)
-        present = [(shelf, stretch, table) for shelf, stretch, table in tables if table is not None]
-        if not present:
-            continue
-        with running(len(batches) > 1):
-            found = scorer.score([(stretch, table, plan[shelf, stretch]) for shelf, stretch, table in present], asked)
-        for (shelf, stretch, _), own in zip(present, found, strict=True):
-            for query, scores in zip(plan[shelf, stretch], own, strict=True):
-                peak = math.exp(scores.log_scores.max())
-                offers[query].append(_Offer(peak, by_content[shelf, stretch.content], stretch, scores))
-        for kept in offers:
-            kept.sort(key=lambda offer: (-offer.peak, offer.item.video.name))
-            del kept[_SPARE_STRETCHES * top :]
-    return [_best_hits(scorer, own, name, top) for own, name in zip(offers, asked.names, strict=True)]
-
-
-def said(query: str, items: Sequence[Item], top: int) -> list[Hit]:
+def search_speech(query: str, videos: Sequence[IndexedVideo]) -> Iterator[Hit]:
     """Where a phrase is spoken. It is or it is not, so each hit scores 1."""
-    names: dict[Shelf, dict[str, Item]] = {}
-    for item in items:
-        if item.video.speech in ("subtitles", "transcript"):
-            names.setdefault(item.shelf, {})[item.video.name] = item
-
-    def hits() -> Iterator[Hit]:
-        first_copies: dict[str, Item] = {}
-        for shelf, own in names.items():
-            for name, (start, end, text) in shelf.index.said(query, own):
-                video, content, _ = item = own[name]
-                assert content
-                if start < content.duration and first_copies.setdefault(content.fingerprint, item) is item:
-                    yield Hit(video.path, start, min(end, content.duration), 1.0, "said", text, query)
-
-    return best_distinct(itertools.islice(hits(), 10 * top), top)
+    by_name: dict[FolderIndex, dict[str, IndexedVideo]] = {}
+    for each in first_copies([each for each in videos if each.video.speech in ("subtitles", "transcript")]):
+        by_name.setdefault(each.folder, {})[each.video.name] = each
+    for index, own in by_name.items():
+        for name, cues in index.database.said(query, own):
+            video, duration = own[name].video, own[name].footage.duration
+            inside = (cue for cue in cues if cue.start < duration)
+            yield from distinct(
+                Hit(video.path, start, min(end, duration), 1.0, "said", text, query) for start, end, text in inside
+            )

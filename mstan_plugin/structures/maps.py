@@ -3,9 +3,11 @@
 B is videos, Q queries, M candidates, P phrases and J the width of a joint space.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -277,6 +279,33 @@ class VideoScores:
     log_scores: Tensor
     phrases: list[list[tuple[str, float]]] = field(default_factory=list)
     phrase_log_scores: Tensor | None = None
+
+    def by_query(self) -> list["VideoScores"]:
+        parts = [
+            replace(self, sample=self.sample.asked([query]), log_scores=self.log_scores[place, None])
+            for place, query in enumerate(self.sample.queries)
+        ]
+        if self.phrase_log_scores is not None:
+            rows = self.phrase_log_scores.split([len(own) for own in self.phrases])
+            for part, phrases, log_scores in zip(parts, self.phrases, rows, strict=True):
+                part.phrases, part.phrase_log_scores = [phrases], log_scores
+        return parts
+
+    def without_phrases(self) -> "VideoScores":
+        return replace(self, phrases=[], phrase_log_scores=None)
+
+    def phrases_within(self, start: float, end: float) -> tuple[dict[str, Any], ...]:
+        """The first query's phrases, as in a prediction line, each with its best span between these seconds."""
+        if self.phrase_log_scores is None:
+            return ()
+        first, stop = self.sample.to_clips(start) - 1e-6, math.ceil(self.sample.to_clips(end) - 1e-6)
+        inside = (self.spans[:, 0] >= first) & (self.spans[:, 1].clamp(max=self.sample.clips_within) <= stop)
+        log_scores, best = self.phrase_log_scores.masked_fill(~inside, -torch.inf).max(1)
+        found = zip(self.phrases[0], self.spans[best].tolist(), log_scores.exp().tolist(), strict=False)
+        return tuple(
+            {"phrase": text, "weight": round(weight, 6), "pred_relevant_windows": [self.sample.window(span, score)]}
+            for (text, weight), span, score in found
+        )
 
     def trimmed(self) -> "VideoScores":
         """With this video's own candidates alone."""

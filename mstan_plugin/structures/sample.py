@@ -39,3 +39,7 @@ class Sample:
     def to_seconds(self, clips: float) -> float:
         """The time of a clip boundary, kept inside the video."""
         return min(round(self.offset + clips * self.clip_seconds, 9), self.duration)
+
+    def window(self, span: Iterable[int], score: float) -> list[float]:
+        """A span of clips as a prediction gives it."""
+        return [*map(self.to_seconds, span), float(f"{score:.6g}")]

@@ -12,7 +12,7 @@ from PIL import Image
 
 from mstan_plugin import GroundingInferencer, Hit, InputError
 from mstan_plugin.apis.demo import run_demo
-from mstan_plugin.search.hits import best_distinct
+from mstan_plugin.search.hits import distinct
 from mstan_plugin.video.decoding import Video
 
 
@@ -51,15 +51,15 @@ def test_a_folder_ranks_across_its_videos_and_lists_a_broken_one(demo, mstan):
     for path in sorted(video.parent.glob("val*"))[:3]:
         shutil.copy(path, "all/deeper")
     inferencer = GroundingInferencer(weights=best(root))
-    alone = [
-        Hit(path, *w)
-        for path in Path("all/deeper").iterdir()
-        for w in inferencer(path, query)["predictions"][0]["pred_relevant_windows"]
-    ]
+    lines = {path: inferencer(path, query)["predictions"][0] for path in Path("all/deeper").iterdir()}
+    alone = [hit for path in lines for hit in distinct(Hit(path, *w) for w in lines[path]["pred_relevant_windows"])]
     Path("all/broken.mp4").write_text("no")
     lines = mstan("locate", "all", query, "--checkpoint", best(root), "--json", "--min-score", 0, status=1).splitlines()
     found = [window for line in lines for window in json.loads(line)["pred_relevant_windows"]]
-    assert sorted(found) == sorted(list(hit[1:4]) for hit in best_distinct(alone, 5)) and "broken.mp4" in mstan.err
+    assert (
+        sorted(found) == sorted(list(hit[1:4]) for hit in sorted(alone, key=lambda hit: -hit.score)[:10])
+        and "broken.mp4" in mstan.err
+    )
 
 
 def test_a_video_encoded_once_answers_as_the_file_does(demo):
@@ -75,7 +75,9 @@ def test_features_are_cached_but_a_changed_file_is_not_served_stale(demo):
     path = write_video("v.mp4", [40] * 50)
     GroundingInferencer(weights=best(root))(path, query)
     inferencer = GroundingInferencer(weights=best(root))
-    assert inferencer.encode(path).encoded.samples[0].duration == 5 and "extractor" not in vars(inferencer.source)
+    assert inferencer.encode(path).encoded.samples[0].duration == 5 and "extractor" not in vars(
+        inferencer.predictor.source
+    )
     before = path.stat()
     write_video(path, [40] * 50, rate=5)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))

@@ -1,15 +1,15 @@
 import contextlib
 
 import pytest
-from serving import Gate, served, shelves
+from serving import Gate, colours, served
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
-    shelves.use_colours(monkeypatch)
-    shelves.film(tmp_path / "videos/a.mp4", grey=10, red=8, grey2=12)
-    shelves.film(tmp_path / "videos/deep/b.mp4", grey=4, green=8, grey2=18)
+    colours.use_colours(monkeypatch)
+    colours.film(tmp_path / "videos/a.mp4", grey=10, red=8, grey2=12)
+    colours.film(tmp_path / "videos/deep/b.mp4", grey=4, green=8, grey2=18)
     return tmp_path / "videos"
 
 
@@ -22,7 +22,7 @@ def stack():
 @pytest.fixture
 def start(folder, stack):
     def start(folder=folder, token=None):
-        return stack.enter_context(served(shelves.library(folder, update=False), token))
+        return stack.enter_context(served(colours.library(folder, update=False), token))
 
     return start
 

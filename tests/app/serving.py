@@ -13,15 +13,15 @@ from PIL import Image
 
 # Under any other name, these would be loaded twice.
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("search", "video")]
+import colours
 import footage
-import shelves
 
 from mstan_plugin.app.api import build_app
 from mstan_plugin.app.labels import Labels
 from mstan_plugin.app.server import listen
 from mstan_plugin.app.service import Service
 
-__all__ = ["footage", "shelves"]
+__all__ = ["colours", "footage"]
 PATIENCE = 60
 
 
@@ -35,7 +35,7 @@ def until(condition):
 
 def png(colour):
     data = io.BytesIO()
-    Image.new("RGB", (16, 16), shelves.COLOURS[colour]).save(data, "PNG")
+    Image.new("RGB", (16, 16), colours.COLOURS[colour]).save(data, "PNG")
     return data.getvalue()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import read_jsonl
 from playwright.sync_api import expect, sync_playwright
-from serving import PATIENCE, footage, png, shelves
+from serving import PATIENCE, colours, footage, png
 
 from mstan_plugin.video.decoding import Video
 
@@ -139,7 +139,7 @@ def test_a_search_under_way_is_dropped_for_a_new_question_or_video(client, visit
         ask(page, "red")
     expect(page.locator(".moment")).to_have_count(0)
     with page.expect_event("requestfailed", is_red):
-        page.set_input_files("#video-files", shelves.film(Path("c.mp4"), grey=2, red=8, grey2=20))
+        page.set_input_files("#video-files", colours.film(Path("c.mp4"), grey=2, red=8, grey2=20))
     held.open()
     expect(best(page)).to_contain_text(re.compile("0:02 . 0:10"))
     assert {*page.locator(".moment .name, #now-playing").all_text_contents()} == {"c.mp4"}
@@ -189,7 +189,7 @@ def test_dropped_videos_and_folders_are_all_added_and_a_broken_one_is_named(star
     expect(page.locator("#welcome")).to_be_visible()
     (folder / "notes.txt").write_text("no video")
     Path("broken.mp4").write_text("no")
-    files = [folder, Path("broken.mp4"), shelves.film(Path("<b>c.mp4"), blue=4)]
+    files = [folder, Path("broken.mp4"), colours.film(Path("<b>c.mp4"), blue=4)]
     data = {"items": [], "files": [str(path.absolute()) for path in files], "dragOperationsMask": 1}
     session = page.context.new_cdp_session(page)
     for step in ("dragEnter", "dragOver", "drop"):
@@ -202,8 +202,8 @@ def test_dropped_videos_and_folders_are_all_added_and_a_broken_one_is_named(star
 
 
 def test_indexing_shows_progress_can_be_cancelled_and_is_done_once(start, visit, gate):
-    client, video = start(None).settle(), shelves.film(Path("long.mp4"), grey=40, blue=8, grey2=52)
-    page, extraction = visit(client), gate(shelves.Colours, "forward", after=25)
+    client, video = start(None).settle(), colours.film(Path("long.mp4"), grey=40, blue=8, grey2=52)
+    page, extraction = visit(client), gate(colours.Colours, "forward", after=25)
     page.set_input_files("#video-files", video)
     assert extraction.reached.wait(PATIENCE)
     expect(page.locator("#indexing")).to_contain_text(re.compile(r"Indexing long.mp4 2\d%"))
@@ -215,14 +215,14 @@ def test_indexing_shows_progress_can_be_cancelled_and_is_done_once(start, visit,
         page.locator("#indexing").get_by_text("Cancel").click()
     extraction.open()
     expect(page.locator("#indexing")).to_contain_text("1 video cannot be searched yet")
-    assert shelves.Colours.rows_made < 100
+    assert colours.Colours.rows_made < 100
     ask(page, "blue")
     page.get_by_text("Resume").click()
     expect(best(page)).to_contain_text(re.compile("0:40 . 0:48"))
-    made = shelves.Colours.rows_made
+    made = colours.Colours.rows_made
     with page.expect_response("**/uploads?*"):
         page.set_input_files("#video-files", video)
-    assert client.settle().read("status")["videos"] == 1 and shelves.Colours.rows_made == made
+    assert client.settle().read("status")["videos"] == 1 and colours.Colours.rows_made == made
 
 
 def test_a_moment_is_marked_trimmed_and_taken_away(client, visit):

@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 from helpers import ROOT
 from PIL import Image
-from serving import PATIENCE, Client, footage, png, served, shelves
+from serving import PATIENCE, Client, colours, footage, png, served
 
-from mstan_plugin import Library
+from mstan_plugin import GroundingInferencer, Library
 from mstan_plugin.app import guard, playback, server
 from mstan_plugin.cli import serve
 from mstan_plugin.video.decoding import Video
@@ -69,14 +69,14 @@ def test_a_checkpoint_is_named_and_gives_phrases():
         assert client.settle().read("status")["model"]["name"] == "mstrm.pth"
         query = "a man opens the door"
         scores = client.read(f"videos/{client.id_of('video.npz')}/scores", q=query, maps=True)
-        (line,) = client.service.library.inferencer(stored / "video.npz", query)["predictions"]
+        (line,) = GroundingInferencer(weights=stored / "mstrm.pth")(stored / "video.npz", query)["predictions"]
         expected = [(each["phrase"], *each["pred_relevant_windows"][0][:2]) for each in line["phrases"]]
         assert [(each["text"], each["start"], each["end"]) for each in scores["phrases"]] == expected != []
 
 
 def test_twenty_clients_are_answered_while_a_video_is_extracted(client, gate):
-    extraction = gate(shelves.Colours, "forward", after=5)
-    client.upload(shelves.film(Path("c.mp4"), grey=12, blue=8, grey2=10))
+    extraction = gate(colours.Colours, "forward", after=5)
+    client.upload(colours.film(Path("c.mp4"), grey=12, blue=8, grey2=10))
     assert extraction.reached.wait(PATIENCE)
     with ThreadPoolExecutor(20) as clients:
         answers = list(clients.map(lambda query: client.spans(query, top=1), ["red", "green", "blue"] * 20))
@@ -95,7 +95,7 @@ def test_a_video_plays_by_range_and_is_cut_and_exported(client, folder):
     assert thumbnail.getpixel((8, 8)) == pytest.approx((255, 0, 0), abs=8)
     Path("clip.mp4").write_bytes(client.get(f"/api/videos/{video}/clip?start=27&end=99").content)
     assert Video("clip.mp4").duration == pytest.approx(3, abs=0.1)
-    upload = client.upload(shelves.film(Path("c.mp4"), blue=4)).json()["id"]
+    upload = client.upload(colours.film(Path("c.mp4"), blue=4)).json()["id"]
     hits = [{"video": video, "start": 1.5, "end": 3}, {"video": upload, "start": 0, "end": 2}]
     table = client.post("/api/exports", json={"format": "csv", "query": "red", "hits": hits}).content
     rows = [(row["path"], row["start"]) for row in csv.DictReader(io.StringIO(table.decode("utf-8-sig")))]
@@ -210,7 +210,7 @@ def test_the_command_removes_its_uploads_as_it_stops(folder, mstan, monkeypatch,
         with Client(links.get(timeout=PATIENCE)) as client, socket.create_connection(("127.0.0.1", port)) as stalled:
             try:
                 stalled.send(b"POST /api/uploads?name=v.avi HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
-                client.upload(shelves.film(Path("c.mp4"), blue=4))
+                client.upload(colours.film(Path("c.mp4"), blue=4))
                 found.extend([*client.settle().spans("red"), *(path.name for path in scratch.rglob("*.mp4"))])
             finally:
                 os.kill(os.getpid(), stop)

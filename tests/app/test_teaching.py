@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from helpers import read_jsonl
-from serving import served, shelves
+from serving import colours, served
 
 from mstan_plugin.cli.main import build_parser
 from mstan_plugin.datasets.annotations import read_annotations
@@ -48,8 +48,8 @@ def test_two_servers_and_many_clients_lose_no_label(client, start):
 
 
 def test_the_command_finds_each_video_after_the_uploads_are_gone(folder, start):
-    namesake = shelves.film(Path("a.mp4"), blue=6)
-    with served(shelves.library(folder, update=False)) as client:
+    namesake = colours.film(Path("a.mp4"), blue=6)
+    with served(colours.library(folder, update=False)) as client:
         client.label(client.settle().id_of("a.mp4"), "red", 10, 18)
         command = client.label(client.upload(namesake).json()["id"], "blue", 1, 5).json()["command"]
     assert not client.service.scratch.exists()
@@ -68,7 +68,7 @@ def test_labels_follow_a_video_that_is_moved(client, folder, start):
     client.label(client.id_of("a.mp4"), "red", 10, 18)
     moved = folder.rename("moved")
     (moved / "a.mp4").rename(moved / "renamed.mp4")
-    shelves.film(moved / "a.mp4", blue=30)
+    colours.film(moved / "a.mp4", blue=30)
     later = start(moved).settle()
     assert VideoFolder("taught/.videos")["a.mp4"].samefile(moved / "renamed.mp4")
     assert later.read("labels", q="red")["moments"] == [{"video": later.id_of("renamed.mp4"), "start": 10, "end": 18}]

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from helpers import WIDTH, batch, best, read_jsonl, tiny_model, train_args, video, write_image_text_model
+from helpers import WIDTH, batch, best, read_jsonl, tiny_model, train_args, video, whole_scores, write_image_text_model
 
 from mstan_plugin import GroundingInferencer
 from mstan_plugin.compat import checkpoints
@@ -72,7 +72,7 @@ def test_where_moments_lie_is_not_carried_into_videos_longer_than_any_in_trainin
     model(*batch(video(30), video(40, vid="w")), mode="loss")
 
     def spread_over_starts(rows):
-        (scores,) = model.eval().score_whole([torch.ones(rows, WIDTH)], [video(rows)[1]])
+        (scores,) = whole_scores(model.eval(), [torch.ones(rows, WIDTH)], [video(rows)[1]])
         start, end = scores.spans.T
         inner = (scores.maps == 0) & (end - start == 4) & (start > 12) & (end < rows - 16)
         return scores.log_scores[0, inner].std()

@@ -15,7 +15,7 @@ from mstan_plugin.models import ExpectedOverlap
 from mstan_plugin.models.encoded import EncodedBatch
 from mstan_plugin.models.heads.heads import EncodedMaps
 from mstan_plugin.models.spectra import Spectra
-from mstan_plugin.ops import clips
+from mstan_plugin.ops import clips, matmul
 from mstan_plugin.structures.maps import Candidates, MomentMap, Texts
 
 aten = torch.ops.aten
@@ -158,15 +158,15 @@ def test_encoding_and_scoring_can_be_exported(name, method, data, bert):
 
 @pytest.mark.parametrize("allowed", [True, False])
 def test_products_take_tf32_only_where_convolutions_do(allowed):
-    def matmul():
+    def allows_tf32():
         return torch.backends.cuda.matmul.fp32_precision == "tf32"
 
     if not hasattr(torch.backends.cudnn, "conv"):
         pytest.skip("this torch has the older switch")
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=allowed):
         with matmul.as_precise_as_convolutions(torch.device("cuda")):
-            assert matmul() == allowed
-        assert not matmul()
+            assert allows_tf32() == allowed
+        assert not allows_tf32()
 
 
 @pytest.mark.gpu

@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 from benchmarks.baseline import make_plain
-from helpers import WIDTH, batch, tiny_model, video
+from helpers import WIDTH, batch, tiny_model, video, whole_scores
 
 from mstan_plugin.config import load_config
 from mstan_plugin.engine.checkpoint import build_model, model_config
@@ -46,7 +46,7 @@ def test_parameter_counts_are_the_papers(channels, scales, anchors, kernel, coun
 
 @torch.no_grad()
 def scores_of(model, *videos):
-    return model.eval().score_whole(*batch(*videos))
+    return whole_scores(model.eval(), *batch(*videos))
 
 
 def assert_same(a, b):

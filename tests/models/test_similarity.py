@@ -16,6 +16,7 @@ from helpers import (
     tiny_model,
     train_args,
     video,
+    whole_scores,
     write_image_text_model,
     write_jsonl,
     write_video,
@@ -61,7 +62,7 @@ def test_tiles_leave_room_for_a_branch_that_sees_further_than_the_maps(data, ber
     found = []
     for clips in (1024, 32):
         monkeypatch.setattr(tiling, "TILE_CLIPS", clips)
-        found.append(model.score_whole(*long)[0].log_scores.sort()[0])
+        found.append(whole_scores(model, *long)[0].log_scores.sort()[0])
     torch.testing.assert_close(*found)
 
 

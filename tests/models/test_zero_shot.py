@@ -3,7 +3,8 @@ import torch
 from helpers import video
 
 from mstan_plugin.features.rows import Rows
-from mstan_plugin.models.zero_shot import FOUND, ZeroShot
+from mstan_plugin.models import Grounder
+from mstan_plugin.models.zero_shot import FOUND
 from mstan_plugin.ops.moments import iou
 from mstan_plugin.structures.sample import Sample
 
@@ -14,7 +15,7 @@ AXES = {"cat": 1, "dog": 2, "absent": 3}
     ("clips", "start", "end"), [(1, 0, 1), (30, 4, 9), (777, 0, 640), (5001, 4999, 5001), (40, 0, 40)]
 )
 def test_it_finds_a_stretch_of_any_length_and_scores_what_is_absent_low(clips, start, end):
-    model = ZeroShot(lambda texts: torch.eye(4)[[AXES.get(text, 0) for text in texts]])
+    model = Grounder.untrained(lambda texts, device=None: torch.eye(4)[[AXES.get(text, 0) for text in texts]])
     rows = torch.tensor([0.1, 0.0, 0.2, 0.0]).repeat(clips, 1)
     rows[start:end] = torch.tensor([0.1, 0.2, 0.0, 0.0])
     queries = video(1, "cat", "absent")[1].queries
@@ -27,7 +28,7 @@ def test_it_finds_a_stretch_of_any_length_and_scores_what_is_absent_low(clips, s
 
 
 def found_in(rows, top=1):
-    model = ZeroShot(lambda texts: torch.eye(4)[[AXES.get(text, 0) for text in texts]])
+    model = Grounder.untrained(lambda texts, device=None: torch.eye(4)[[AXES.get(text, 0) for text in texts]])
     queries = video(1, "cat")[1].queries
     encoded = model.encode([Rows.of_array("v", rows.numpy())], [Sample("v", len(rows))])
     (result,) = model.decoder(model.ask(encoded, queries, model.encode_texts(queries), [range(1)]), top)

@@ -6,15 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from colours import Colours, film, use_colours
 from helpers import WIDTH, best, narrow_options
 from PIL import Image
-from shelves import Colours, film, use_colours
 
-from mstan_plugin import GroundingInferencer
+from mstan_plugin import GroundingInferencer, progress
 from mstan_plugin.config import load_config
 from mstan_plugin.datasets.annotations import read_annotations
 from mstan_plugin.models import spectra
-from mstan_plugin.search import progress
 from mstan_plugin.video.decoding import Video
 
 MODEL = "--extractor", "Colours"
@@ -37,11 +36,11 @@ def test_index_reports_to_a_log_and_locate_needs_no_more(mstan, monkeypatch):
     assert "mstan: extracting " in mstan.err and "1 video has sound" in mstan.err and "passed over" not in mstan.err
     out = mstan("locate", "v", *MODEL, "red", "green")
     assert Colours.rows_made == 24 and 'said: "[bold]  [2J Look, a red one"' in out and "0:04.0   0:07.0" in out
-    assert "green\n  Not found.\n  The best weak match scores" in out
+    assert "green\n  Not found. These are only the closest" in out
     listed = mstan("locate", "v", "green", "--min-score", 0, *MODEL)
     assert "Not found" not in listed and " 0.00" not in listed
     found, absent = map(json.loads, mstan("locate", "v", "red", "green", "--json", "--pad", 2, *MODEL).splitlines())
-    assert [window[:2] for window in found["pred_relevant_windows"]] == [[0, 4], [2, 9]] and found["qid"] == "a-0"
+    assert [window[:2] for window in found["pred_relevant_windows"]] == [[0, 4], [2, 9]] and found["qid"] == 0
     assert found["said"][0][:2] == [0, 4] and absent["pred_relevant_windows"] == []
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import opentimelineio as otio
 import pysubs2
 import pytest
+from colours import film, library, use_colours
 from helpers import write_tone
-from shelves import film, library, use_colours
 
 from mstan_plugin import Hit, InputError
-from mstan_plugin.search.export.tables import export
+from mstan_plugin.search.export.formats import export
 from mstan_plugin.video.decoding import Video, thumbnails
 
 NTSC = Fraction(30000, 1001)

@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from colours import Colours, embed, features, film, frame, library, spans, use_colours
 from helpers import WIDTH, best, train_args
 from PIL import Image
-from shelves import Colours, embed, features, film, frame, library, spans, use_colours
 
 from mstan_plugin import GroundingInferencer, Hit, InputError, InputWarning, Library, cache
 from mstan_plugin.models.grounder import Grounder
-from mstan_plugin.search import retrieval
-from mstan_plugin.search.hits import best_distinct
+from mstan_plugin.search import shortlist
+from mstan_plugin.search.hits import distinct
 from mstan_plugin.search.index import vectors
-from mstan_plugin.search.index.database import Index
+from mstan_plugin.search.index.database import Database
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +85,16 @@ def test_the_index_is_made_again_from_the_store_and_outlives_the_store(folder):
     assert spans(library(folder).search("red")) == [("a.mp4", 4, 7)]
 
 
+def test_the_features_of_a_library_in_use_are_not_pruned(folder):
+    library(folder)
+    for file in Path("cache").rglob("*"):
+        os.utime(file, (0, 0))
+    library(folder)
+    cache.prune(unused_days=30)
+    shutil.rmtree("cache/indexes")
+    assert spans(library(folder).search("red")) == [("a.mp4", 4, 7)] and Colours.rows_made == 24
+
+
 def test_a_broken_video_is_listed_and_copies_answer_once(folder):
     (folder / "broken.mp4").write_text("no")
     shutil.copy(folder / "a.mp4", folder / "z.mp4")
@@ -134,7 +144,8 @@ def test_searches_go_on_during_an_update_and_a_cancelled_one_keeps_its_videos(fo
 KILLED = """
 import os, sqlite3, sys
 db = sqlite3.connect(sys.argv[1], isolation_level=None)
-db.executescript("PRAGMA cache_size = 1; BEGIN IMMEDIATE; DELETE FROM pieces; DELETE FROM files; DELETE FROM codes;")
+db.executescript("PRAGMA cache_size = 1; BEGIN IMMEDIATE;"
+                 "DELETE FROM pieces; DELETE FROM files; DELETE FROM embeddings;")
 print(flush=True)
 sys.stdin.read()
 """
@@ -152,7 +163,7 @@ def test_a_writer_that_is_killed_neither_blocks_nor_damages(folder):
 
 
 def test_an_update_that_dies_keeps_what_it_finished(folder, monkeypatch):
-    put, calls = Index.put, []
+    put, calls = Database.put, []
 
     def dying(*args):
         if calls:
@@ -160,43 +171,41 @@ def test_an_update_that_dies_keeps_what_it_finished(folder, monkeypatch):
         calls.append(put(*args))
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Index, "put", dying)
+        patch.setattr(Database, "put", dying)
         library(folder)
     found = library(folder, update=False)
     assert sorted(video.indexed for video in found.videos) == [False, True]
     assert (found.update().indexed, Colours.rows_made) == (1, 24)
 
 
-def test_long_videos_are_searched_in_stretches_and_only_a_shortlist_is_scored(monkeypatch):
+def test_only_the_videos_that_could_change_the_answer_are_scored(monkeypatch):
     rng, places = np.random.default_rng(0), {"a": (190, 200), "b": (250, 262), "c": (2990, 3000), "d": (1000, 1001)}
-    for name, (first, stop) in places.items():
+    for name, (first, stop) in (places | dict.fromkeys("efgh", (0, 0))).items():
         rows = np.tile(frame("grey"), (3000, 1))
         rows[first:stop] = frame("red")
         features(f"f/{name}.npz", rows + rng.normal(0, 0.002, rows.shape))
-    monkeypatch.setattr(retrieval, "_FOR_UNTRAINED", (1, 1))
-    found, scored, batches = library("f"), [], retrieval._batches
-    monkeypatch.setattr(retrieval, "_batches", lambda plan: scored.append(len(plan)) or batches(plan))
+    found, scored, add = library("f"), [], shortlist.Search.add
+    monkeypatch.setattr(shortlist.Search, "add", lambda *args: scored.append(1) or add(*args))
     hits = found.search("red", top=6)
-    assert sorted(spans(hits)) == [(f"{name}.npz", *span) for name, span in places.items()]
-    assert hits == found.search("red", top=6, exhaustive=True) and scored[0] <= 20 and scored[1] == 64
+    assert sorted(spans(hits)) == [(f"{name}.npz", *span) for name, span in places.items()] and len(scored) == 4
+    assert hits == found.search("red", top=6, exhaustive=True) and len(scored) == 4 + 8
 
 
 @pytest.mark.parametrize(("rows", "width"), [(1, 2), (33, 7), (9000, 64)])
-def test_codes_give_nearly_the_products_of_their_keys(rows, width):
-    keys, key = torch.randn(rows, width) + 5, torch.randn(width)
-    keys[:, 0] *= 100  # a column of another scale must not cost the others their precision
-    key[0] /= 100
-    first = vectors.Codes().extended([(7, vectors.encode(torch.randn(5, width)))], width)
-    both = first.extended([(9, vectors.encode(keys))], width)
-    error = both.products(key)[both.places[9] :][:rows] - (keys @ key).numpy()
-    assert np.abs(error).mean() < 0.1 * width**0.5 and first.products(key).shape == (vectors.BLOCK,)
+def test_a_scan_gives_the_dot_products_within_its_stated_error(rows, width):
+    embeddings, query = torch.randn(rows, width) + 5, torch.randn(width)
+    embeddings[:, 0] *= 100  # a column of another scale must not cost the others their precision
+    query[0] /= 100
+    first = vectors.VectorTable().extended([(7, vectors.quantised(torch.randn(5, width)))], width)
+    both = first.extended([(9, vectors.quantised(embeddings))], width)
+    error = np.abs(both.scan(query)[both.places[9] :][:rows] - (embeddings @ query).numpy())
+    assert error.mean() < 0.1 * width**0.5 and error.max() < both.error(query) < width**0.5
+    assert first.scan(query).shape == (vectors.BLOCK,)
 
 
 def test_near_copies_go():
-    hits = [Hit(Path(name), *span, 1 - i / 10) for i, (name, *span) in enumerate(
-        [("a", 10, 20), ("a", 12, 14), ("a", 0, 100), ("a", 18, 30), ("b", 10, 20)]
-    )]  # fmt: skip
-    assert spans(best_distinct(hits, 9)) == [("a", 10, 20), ("a", 18, 30), ("b", 10, 20)]
+    hits = [Hit(Path("a"), *span, 1 - i / 10) for i, span in enumerate([(10, 20), (12, 14), (0, 100), (18, 30)])]
+    assert spans(distinct(hits)) == [("a", 10, 20), ("a", 18, 30)]
 
 
 def test_a_picture_finds_its_like(folder):
@@ -222,7 +231,7 @@ def test_a_papers_model_scores_every_video_whole(trained, data):
         found.search(image=np.zeros((4, 4, 3), np.uint8))
 
 
-def test_trained_models_share_an_index_but_not_their_keys(data, bert, mstan, monkeypatch):
+def test_trained_models_share_an_index_but_not_their_embeddings(data, bert, mstan, monkeypatch):
     rng = np.random.default_rng(0)
     Path("f").mkdir()
     for name in range(80):
@@ -232,8 +241,7 @@ def test_trained_models_share_an_index_but_not_their_keys(data, bert, mstan, mon
         found = Library("f", best("w"))
     hits = found.search("a man opens the door", 3, 0)
     assert spans(hits) == spans(found.search("a man opens the door", 3, 0, exhaustive=True)) and hits[0].phrases
-    keys = Grounder.row_keys
-    monkeypatch.setattr(Grounder, "row_keys", lambda model, rows: 1.01 * keys(model, rows))
-    found = Library("f", best("w"))
-    (shelf,) = found._shelves.values()
-    assert shelf.index._all("SELECT count(*), count(DISTINCT key_set) FROM codes") == [(160, 2)]
+    embed_rows = Grounder.embed_rows
+    monkeypatch.setattr(Grounder, "embed_rows", lambda model, rows: 1.01 * embed_rows(model, rows))
+    (index,) = Library("f", best("w"))._indexes.values()
+    assert index.database._all("SELECT count(*), count(DISTINCT embedder) FROM embeddings") == [(160, 2)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import av
 import pytest
-from shelves import film, library, spans, use_colours
+from colours import film, library, spans, use_colours
 
 from mstan_plugin import InputError, InputWarning, cache
 from mstan_plugin.search.index.transcription import Transcriber

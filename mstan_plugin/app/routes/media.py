@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse, Response
 from PIL import Image
 from starlette.background import BackgroundTask
 
-from ...search.export.tables import TIMELINES
+from ...search.export.formats import TIMELINES
 from ...search.hits import Hit
 from ...video.decoding import thumbnails
 from ...video.discovery import clip_name

@@ -34,13 +34,13 @@ def _question(
     return Question(None, service.picture(picture))
 
 
-Asked = Annotated[Question, Depends(_question)]
+GivenQuestion = Annotated[Question, Depends(_question)]
 
 
 @router.get("/search")
 def search(
     service: Serving,
-    asked: Asked,
+    question: GivenQuestion,
     top: Annotated[int | None, Query(ge=1, le=schemas.MOST_HITS)] = None,
     min_score: Annotated[float | None, Query(allow_inf_nan=False, description="0 lists everything.")] = None,
     only: Literal["seen", "said"] | None = None,
@@ -52,11 +52,11 @@ def search(
         raise InputError(chosen[0].error)
     ready = {each.path: each for each in chosen if each.indexed}
     found = service.library.search(
-        asked.sentence,
+        question.sentence,
         top or service.top,
         service.min_score if min_score is None else min_score,
         only,
-        image=asked.picture,
+        image=question.picture,
         videos=ready.values(),
     )
 
@@ -73,11 +73,11 @@ def search(
 
 
 @router.get("/videos/{video_id}/scores")
-def scores(video: NamedVideo, service: Serving, asked: Asked, maps: bool = False) -> schemas.Scores:
+def scores(video: NamedVideo, service: Serving, question: GivenQuestion, maps: bool = False) -> schemas.Scores:
     """One video's scores over time, the best moment of each phrase, and if asked its 2-D maps."""
     if not video.indexed:
         raise InputError(video.error or f"{video.name}: not indexed yet. Wait for it.")
-    result = service.library.scores(video, asked.sentence, image=asked.picture)
+    result = service.library.scores(video, question.sentence, image=question.picture)
     phrases = [
         schemas.Phrase(text=phrase["phrase"], weight=phrase["weight"], start=start, end=end)
         for phrase in result.predictions[0].get("phrases", [])

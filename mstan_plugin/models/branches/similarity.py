@@ -93,8 +93,12 @@ class SimilarityBranch(Branch):
         """(Q, width), unit vectors in the space of the feature rows."""
         return self.texts(self.pretrained(texts, sentences.device) if self.pretrained else self.project(sentences))
 
-    def row_keys(self, rows: Tensor) -> Tensor:
-        return self.rows(rows[:, : self.width].to(self.bias.device))
+    def embed_rows(self, rows: Tensor) -> Tensor:
+        return self.rows(rows[:, : self.width])
+
+    def embed_queries(self, texts: Tensor) -> Tensor:
+        """(Q, width + 1): the weights and the bias that make log-odds of `embed_rows`."""
+        return torch.cat([10 * self.log_scale.exp() * texts, self.bias.expand(len(texts), 1)], 1)
 
     def encode_videos(self, streams: list[Streams], lengths: list[int]) -> ClipRows:
         centred, plain = (torch.cat([each[name] for each in streams])[:, : self.width] for name in ("main", "plain"))

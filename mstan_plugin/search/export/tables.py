@@ -1,35 +1,18 @@
-"""Hits as files: tables, subtitles, editors' timelines and clips."""
+"""Hits as tables, subtitles and prediction lines."""
 
 import csv
 import io
 import json
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
-from ...files import PathLike, is_one_of, replacing
-from ...video.discovery import clip_name
-from ...video.writing import cut
-from ..hits import Hit, ranked
+from ...structures.query import Prediction
+from ..hits import Hit, Hits, ranked
+from ..index.folder import LibraryVideo
 
 COLUMNS = ("query", "rank", "path", "start", "end", "score", "kind")
-TIMELINES = (".otio", ".edl", ".xml")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
-
-
-def padded(hits: Sequence[Hit], seconds: float, durations: Mapping[Path, float]) -> list[Hit]:
-    """Hits that are wider on both sides, as far as their videos go."""
-    if not 0 <= seconds < math.inf:
-        raise InputError(f"The `pad` is {seconds}. Give 0 or more seconds.")
-    return [
-        hit._replace(
-            start=round(max(hit.start - seconds, 0.0), 9),
-            end=min(round(hit.end + seconds, 9), durations.get(hit.path, math.inf)),
-        )
-        for hit in hits
-    ]
 
 
 def _records(hits: Sequence[Hit]) -> list[dict[str, Any]]:
@@ -39,7 +22,7 @@ def _records(hits: Sequence[Hit]) -> list[dict[str, Any]]:
     ]
 
 
-def _csv(hits: Sequence[Hit], path: Path) -> str:
+def as_csv(hits: Sequence[Hit]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS)
     writer.writeheader()
@@ -52,11 +35,11 @@ def _csv(hits: Sequence[Hit], path: Path) -> str:
     return "\ufeff" + text.getvalue()  # without the mark, Excel takes UTF-8 for a Windows code page
 
 
-def _jsonl(hits: Sequence[Hit], path: Path) -> str:
+def as_jsonl(hits: Sequence[Hit]) -> str:
     return "".join(json.dumps(record) + "\n" for record in _records(hits))
 
 
-def _srt(hits: Sequence[Hit], path: Path) -> str:
+def as_srt(hits: Sequence[Hit]) -> str:
     import pysubs2
 
     subtitles, several = pysubs2.SSAFile(), len({hit.path for hit in hits}) > 1
@@ -68,44 +51,24 @@ def _srt(hits: Sequence[Hit], path: Path) -> str:
     return subtitles.to_string("srt", keep_ssa_tags=True)
 
 
-def _timeline(hits: Sequence[Hit], path: Path) -> str:
-    from . import timelines
-
-    return timelines.written(hits, path)
-
-
-_WRITERS: dict[str, Callable[[Sequence[Hit], Path], str]] = {
-    ".csv": _csv,
-    ".jsonl": _jsonl,
-    ".srt": _srt,
-    **dict.fromkeys(TIMELINES, _timeline),
-}
+def _vids(videos: Sequence[LibraryVideo]) -> dict[Path, str]:
+    """Each file's path from the folder, without its ending unless another differs only by that."""
+    stems = {video.path: video.name.removesuffix(video.path.suffix) for video in videos}
+    return stems if len(set(stems.values())) == len(videos) else {video.path: video.name for video in videos}
 
 
-def check_ending(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in _WRITERS:
-        raise InputError(f"{path}: an export is one of {', '.join(_WRITERS)} (Final Cut 7's XML). Change the ending.")
-
-
-def export(hits: Sequence[Hit], path: PathLike) -> None:
-    """Write hits in the format that the path's ending names."""
-    check_ending(path)
-    text = _WRITERS[Path(path).suffix.lower()](hits, Path(path))
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8", "surrogateescape", newline="")
-
-
-def save_clips(
-    hits: Sequence[Hit], folder: PathLike, inputs: Sequence[PathLike], queries: Sequence[str]
-) -> list[InputError]:
-    """Cut out every hit, and return the errors. A clip's name counts its query's place among `queries`."""
-    queries, errors = list(dict.fromkeys([*queries, *(hit.query for hit in hits)])), []
-    for rank, hit in ranked(hits):
-        path = Path(folder, clip_name(queries.index(hit.query) + 1, rank, hit.path, hit.start, hit.end))
-        while is_one_of(path, inputs):  # a clip of an earlier search, in the folder that was searched
-            path = path.with_stem(f"{path.stem}+")
-        try:
-            cut(hit.path, hit.start, hit.end, path)
-        except InputError as error:
-            errors.append(error)
-    return errors
+def prediction_lines(hits: Hits, qid: int | str, videos: Sequence[LibraryVideo]) -> list[Prediction]:
+    """A line for each video with a hit. If there is none, one empty line."""
+    by_video: dict[Path, list[Hit]] = {} if hits else {(hits.weak or videos[0]).path: []}
+    for hit in hits:
+        by_video.setdefault(hit.path, []).append(hit)
+    vids, lines = _vids(videos), []
+    for path, own in by_video.items():
+        line: Prediction = {"qid": qid, "vid": vids[path], "query": hits.query}
+        line["pred_relevant_windows"] = [[hit.start, hit.end, hit.score] for hit in own]
+        if phrases := next((hit.phrases for hit in own if hit.phrases), None):
+            line["phrases"] = list(phrases)
+        if said := [[hit.start, hit.end, hit.text] for hit in own if hit.kind == "said"]:
+            line["said"] = said
+        lines.append(line)
+    return lines

@@ -126,7 +126,7 @@ def _edl(hits: Sequence[Hit], media: dict[Path, _Media], path: Path) -> str:
     return head + _EVENT.sub(lambda event: event[1] + next(channels), events)
 
 
-def written(hits: Sequence[Hit], path: Path) -> str:
+def as_timeline(hits: Sequence[Hit], path: Path) -> str:
     """The text of a timeline, in the format that the path's ending names."""
     ending = path.suffix.lower()
     media = {video: _media(video, ending != ".otio") for video in dict.fromkeys(hit.path for hit in hits)}

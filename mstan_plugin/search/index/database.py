@@ -1,13 +1,14 @@
-"""The index of one folder, in SQLite: its files, their rows, the rows' coded keys, and what is said.
+"""The index of one folder, in SQLite: its files, their rows, the rows' embeddings, and what is said.
 
 Each video is one transaction, so a kill loses no other, and other processes can read meanwhile.
 """
 
 import contextlib
+import itertools
 import json
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,8 +22,8 @@ from ...video.subtitles import Cue
 from . import text
 
 FORMAT = 3
-_PIECE = 64  # rows that are stored together
-_KEY_SETS = 4  # the latest models, whose codes are kept
+_PIECE = 1024  # rows that are stored together
+_EMBEDDERS = 4  # the latest models, whose embeddings are kept
 _WAIT_SECONDS = 600  # for another process's transaction
 _SCHEMA = f"""
     PRAGMA page_size = 16384;
@@ -34,19 +35,20 @@ _SCHEMA = f"""
         id INTEGER PRIMARY KEY AUTOINCREMENT, fingerprint TEXT UNIQUE, rows, width, row_seconds, duration);
     CREATE TABLE IF NOT EXISTS pieces (
         content REFERENCES contents ON DELETE CASCADE, first, data, PRIMARY KEY (content, first));
-    CREATE TABLE IF NOT EXISTS key_sets (id INTEGER PRIMARY KEY AUTOINCREMENT, probe);
-    CREATE TABLE IF NOT EXISTS codes (
-        content REFERENCES contents ON DELETE CASCADE, key_set REFERENCES key_sets ON DELETE CASCADE, data,
-        PRIMARY KEY (content, key_set));
     CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, stamp, content, speech, error);
     CREATE TABLE IF NOT EXISTS tracks (id INTEGER PRIMARY KEY, file REFERENCES files ON DELETE CASCADE, cues);
     CREATE INDEX IF NOT EXISTS tracks_of_file ON tracks (file);
     CREATE VIRTUAL TABLE IF NOT EXISTS said USING fts5(words, tokenize = "{text.TOKENIZER}");
     CREATE TRIGGER IF NOT EXISTS unsaid AFTER DELETE ON tracks BEGIN DELETE FROM said WHERE rowid = old.id; END;
+    CREATE TABLE IF NOT EXISTS embedders (id INTEGER PRIMARY KEY AUTOINCREMENT, signature);
+    DROP TABLE IF EXISTS codes;  -- the embeddings of 0.3.0, whose rows still serve
+    CREATE TABLE IF NOT EXISTS embeddings (
+        content REFERENCES contents ON DELETE CASCADE, embedder REFERENCES embedders ON DELETE CASCADE, data,
+        PRIMARY KEY (content, embedder));
 """
 
 
-class Content(NamedTuple):
+class Footage(NamedTuple):
     """What copies of a video share."""
 
     id: int
@@ -57,12 +59,12 @@ class Content(NamedTuple):
     duration: float
 
 
-class Entry(NamedTuple):
+class FileRecord(NamedTuple):
     """A file, by its path from the folder. See `LibraryVideo` for `speech`."""
 
     name: str
     stamp: str = ""
-    content: Content | None = None
+    footage: Footage | None = None
     speech: str = ""
     error: str | None = None
 
@@ -79,7 +81,7 @@ def _connect(file: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(file, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         # Setting up takes the write lock, for which a search should not wait.
-        is_set_up = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'unsaid'").fetchone()
+        is_set_up = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'embeddings'").fetchone()
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;" if is_set_up else _SCHEMA)
     except sqlite3.Error:
         db.close()
@@ -99,7 +101,7 @@ def _open(file: Path) -> sqlite3.Connection:
         return _connect(file)
 
 
-class Index:
+class Database:
     """Any thread may use it.
 
     Args:
@@ -158,42 +160,43 @@ class Index:
         """It changes with every write, by this process or another."""
         return self._writes, self._all("PRAGMA data_version")[0][0]
 
-    def entries(self) -> list[Entry]:
+    def files(self) -> list[FileRecord]:
         found = self._all(
             "SELECT name, stamp, speech, error, contents.* FROM files LEFT JOIN contents ON id = content ORDER BY name"
         )
         return [
-            Entry(_text(name), stamp, Content(*content) if content[0] else None, speech, error and _text(error))
+            FileRecord(_text(name), stamp, Footage(*content) if content[0] else None, speech, error and _text(error))
             for name, stamp, speech, error, *content in found
         ]
 
-    def content(self, fingerprint: str) -> Content | None:
+    def footage(self, fingerprint: str) -> Footage | None:
         found = self._all("SELECT * FROM contents WHERE fingerprint = ?", fingerprint)
-        return Content(*found[0]) if found else None
+        return Footage(*found[0]) if found else None
 
-    def add_content(self, fingerprint: str, rows: Rows, row_seconds: float, duration: float) -> Content:
+    def add_footage(self, fingerprint: str, rows: Rows, row_seconds: float, duration: float) -> Footage:
         table = rows[:]
         with self._transaction() as db:
-            if known := self.content(fingerprint):
+            if known := self.footage(fingerprint):
                 return known
             fields = fingerprint, len(rows), rows.shape[1], row_seconds, duration
-            (content,) = db.execute("INSERT INTO contents VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", fields).fetchone()
+            content = db.execute("INSERT INTO contents VALUES (NULL, ?, ?, ?, ?, ?)", fields).lastrowid
+            assert content
             pieces = ((content, first, table[first : first + _PIECE].data) for first in range(0, len(table), _PIECE))
             db.executemany("INSERT INTO pieces VALUES (?, ?, ?)", pieces)
-        return Content(content, *fields)
+        return Footage(content, *fields)
 
-    def put(self, entry: Entry, tracks: Sequence[Sequence[Cue]] = ()) -> None:
-        name, content = _bytes(entry.name), entry.content and entry.content.id
+    def put(self, file: FileRecord, tracks: Sequence[Sequence[Cue]] = ()) -> None:
+        name, content = _bytes(file.name), file.footage and file.footage.id
         with self._transaction() as db:
             db.execute("DELETE FROM files WHERE name = ?", [name])
-            fields = name, entry.stamp, content, entry.speech, entry.error and _bytes(entry.error)
+            fields = name, file.stamp, content, file.speech, file.error and _bytes(file.error)
             db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", fields)
             for cues in tracks:
                 track = db.execute("INSERT INTO tracks VALUES (NULL, ?, ?)", [name, json.dumps(cues)]).lastrowid
                 db.execute("INSERT INTO said (rowid, words) VALUES (?, ?)", [track, text.document(cues)])
 
     def set_files(self, gone: Collection[str], waiting: Collection[str]) -> None:
-        """Drop files, and list others as not indexed. Their contents stay, as they may only have moved."""
+        """Drop files, and list others as not indexed. Their footage stays, as it may only have moved."""
         if gone or waiting:
             with self._transaction() as db:
                 db.executemany("DELETE FROM files WHERE name = ?", ([_bytes(name)] for name in (*gone, *waiting)))
@@ -205,49 +208,48 @@ class Index:
             with self._transaction() as db:
                 db.execute(f"DELETE {unused}")
 
-    def rows(self, content: Content, first: int, stop: int) -> np.ndarray | None:
-        """A video's rows from `first` to `stop`, or None if it has just been dropped."""
-        start = first - first % _PIECE
-        pieces = self._all(
-            "SELECT data FROM pieces WHERE content = ? AND first >= ? AND first < ? ORDER BY first",
-            *(content.id, start, stop),
-        )
-        table = np.frombuffer(bytearray().join(data for (data,) in pieces), np.float32).reshape(-1, content.width)
-        return table[first - start : stop - start] if pieces else None
+    def rows(self, footage: Footage) -> np.ndarray | None:
+        """A video's rows, or None if it has just been dropped."""
+        pieces = self._all("SELECT data FROM pieces WHERE content = ? ORDER BY first", footage.id)
+        data = bytearray().join(piece for (piece,) in pieces)
+        return np.frombuffer(data, np.float32).reshape(-1, footage.width) if pieces else None
 
-    def key_set(self, probe: np.ndarray) -> int:
-        """The id of the model that gives these keys to the probe rows. Machines round them differently."""
-        for key_set, data in self._all("SELECT id, probe FROM key_sets ORDER BY id"):
+    def embedder_id(self, signature: np.ndarray) -> int:
+        """That of the model with this signature. Machines round it differently."""
+        for embedder, data in self._all("SELECT id, signature FROM embedders ORDER BY id"):
             known = np.frombuffer(data, np.float32)
-            if known.size == probe.size and np.allclose(known, probe.ravel(), 1e-3, 1e-5):
-                return key_set
+            if known.size == signature.size and np.allclose(known, signature.ravel(), 1e-3, 1e-5):
+                return embedder
         with self._transaction() as db:
-            (key_set,) = db.execute("INSERT INTO key_sets VALUES (NULL, ?) RETURNING id", [probe.tobytes()]).fetchone()
-            db.execute("DELETE FROM key_sets WHERE id <= ?", [key_set - _KEY_SETS])
-        return key_set
+            embedder = db.execute("INSERT INTO embedders VALUES (NULL, ?)", [signature.tobytes()]).lastrowid
+            assert embedder
+            db.execute("DELETE FROM embedders WHERE id <= ?", [embedder - _EMBEDDERS])
+        return embedder
 
-    def coded(self, key_set: int) -> set[int]:
-        return {content for (content,) in self._all("SELECT content FROM codes WHERE key_set = ?", key_set)}
+    def embedded(self, embedder: int) -> set[int]:
+        """The ids of the footage that has a model's embeddings."""
+        return {footage for (footage,) in self._all("SELECT content FROM embeddings WHERE embedder = ?", embedder)}
 
-    def codes(self, content: Content, key_set: int, encode: Callable[[np.ndarray], bytes]) -> bytes | None:
-        """A video's coded keys, which are made if they are not there."""
-        if found := self._all("SELECT data FROM codes WHERE content = ? AND key_set = ?", content.id, key_set):
+    def embeddings(self, footage: Footage, embedder: int, embed: Callable[[np.ndarray], bytes]) -> bytes:
+        """A video's, which are made if they are not there. One that has just been dropped has none."""
+        if found := self._all("SELECT data FROM embeddings WHERE content = ? AND embedder = ?", footage.id, embedder):
             return found[0][0]
-        if (rows := self.rows(content, 0, content.rows)) is None:
-            return None
-        data = encode(rows)
+        if (rows := self.rows(footage)) is None:
+            return b""
+        data = embed(rows)
         with contextlib.suppress(sqlite3.IntegrityError), self._transaction() as db:  # another was quicker
-            db.execute("INSERT INTO codes VALUES (?, ?, ?)", [content.id, key_set, data])
+            db.execute("INSERT INTO embeddings VALUES (?, ?, ?)", [footage.id, embedder, data])
         return data
 
-    def said(self, query: str, names: Collection[str]) -> Iterable[tuple[str, Cue]]:
-        """Where these files say a phrase. The tracks that say it most come first."""
-        phrase = text.phrase(query)
-        found = "FROM said JOIN tracks ON tracks.id = said.rowid WHERE said MATCH ?"
+    def said(self, query: str, names: Collection[str]) -> Iterator[tuple[str, list[Cue]]]:
+        """Those of these files that say a phrase, and where. The ones that say it most come first."""
+        phrase, found = text.phrase(query), "FROM said JOIN tracks ON tracks.id = said.rowid WHERE said MATCH ?"
+        tracks: dict[bytes, list[int]] = {}
         for track, name in self._all(f"SELECT tracks.id, file {found} ORDER BY rank, file", phrase):
             if _text(name) in names:
-                marks = text.OPEN, text.CLOSE
-                statement = f"SELECT highlight(said, 0, ?, ?), cues {found} AND said.rowid = ? AND file = ?"
-                for marked, cues in self._all(statement, *marks, phrase, track, name):
-                    cues = [Cue(*cue) for cue in json.loads(cues)]
-                    yield from ((_text(name), cue) for cue in text.matches(marked, cues))
+                tracks.setdefault(name, []).append(track)
+        statement = f"SELECT highlight(said, 0, ?, ?), cues {found} AND said.rowid = ? AND file = ?"
+        for name, own in tracks.items():
+            rows = (row for track in own for row in self._all(statement, text.OPEN, text.CLOSE, phrase, track, name))
+            matches = (text.matches(marked, [Cue(*cue) for cue in json.loads(cues)]) for marked, cues in rows)
+            yield _text(name), sorted(itertools.chain.from_iterable(matches))

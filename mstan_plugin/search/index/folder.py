@@ -1,21 +1,21 @@
 """One folder or file of a library, with what a search needs of its index held in memory."""
 
+import functools
 import os
 import threading
-from collections.abc import Collection
-from functools import reduce
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ...cache import key_of
 from ...files import PathLike
-from ...ops.clips import ceil_div
-from .database import Content, Entry, Index
-from .scoring import GROUP, Scorer, Stretch
-from .vectors import Codes
+from ...models import Grounder
+from .database import Database, FileRecord, Footage
+from .vectors import VectorTable, quantised
 
 
 class LibraryVideo(NamedTuple):
@@ -45,118 +45,77 @@ class LibraryVideo(NamedTuple):
         return self.duration is not None
 
 
-class Item(NamedTuple):
-    """A video with the shelf that it is on."""
+class IndexedVideo(NamedTuple):
+    """A video that can be searched, and where its rows are."""
 
     video: LibraryVideo
-    content: Content | None
-    shelf: "Shelf"
+    footage: Footage
+    folder: "FolderIndex"
 
 
-class _Table(NamedTuple):
-    """A model's codes, and the stretches that they hold.
+class RowEmbedder:
+    """A model's embeddings of rows, as an index keeps them."""
 
-    Attributes:
-        bounds: (stretches, 2), the groups of rows of each among the codes'.
-        owners: (stretches,), the id of each one's content.
-    """
+    def __init__(self, model: Grounder) -> None:
+        self.model = model
 
-    codes: Codes
-    stretches: list[Stretch]
-    bounds: np.ndarray
-    owners: np.ndarray
+    @torch.no_grad()
+    def __call__(self, rows: np.ndarray) -> bytes:
+        return quantised(self.model.embed_rows(torch.from_numpy(rows)))
 
-
-_EMPTY = _Table(Codes(), [], np.empty((0, 2), int), np.empty(0, int))
-
-
-Shortlist = list[tuple[float, Stretch]]  # with the product that each was chosen for
+    @functools.cached_property
+    def signature(self) -> np.ndarray:
+        """Its embeddings of a few fixed rows, by which an index knows the model again."""
+        width = self.model.data_preprocessor.width
+        with torch.no_grad():
+            return self.model.embed_rows((torch.arange(8.0 * width) ** 2).sin().view(8, width)).float().cpu().numpy()
 
 
-class Shortlists(NamedTuple):
-    """The stretches with the best few seconds, and those with the best single row, which shows what is brief."""
-
-    lasting: Shortlist
-    brief: Shortlist
-
-
-def _best(products: np.ndarray, table: _Table, wanted: np.ndarray, count: int) -> Shortlist:
-    """Of the `wanted` stretches, those with the best of these products, one for each group of rows."""
-    peaks = np.maximum.reduceat(np.append(products, products[-1]), table.bounds.ravel())[::2][wanted]
-    return [(float(peaks[i]), table.stretches[wanted[i]]) for i in np.argsort(-peaks, kind="stable")[:count]]
-
-
-class Shelf:
-    """Any thread may use it. A folder's index is kept in the cache, and a single file's only in memory.
+class FolderIndex:
+    """Any thread may use it.
 
     Args:
         kind: All that decides which rows its files have.
+        persistent: Keep a folder's index in the cache. A single file's is only ever in memory.
     """
 
-    def __init__(self, root: Path, kind: object) -> None:
-        self.root, self.is_folder = root, root.is_dir()
-        self.folder = root if self.is_folder else root.parent
-        self.index = Index(key_of(os.path.realpath(root), kind) if self.is_folder else None)
+    def __init__(self, root: Path, kind: object, persistent: bool = True) -> None:
+        self.root, self.folder = root, root if root.is_dir() else root.parent
+        self.database = Database(key_of(os.path.realpath(root), kind) if persistent and root.is_dir() else None)
         self._listing, self._loading = threading.Lock(), threading.Lock()
         self._version: object = None
-        self._items: dict[Entry, Item] = {}
-        self._key_sets: dict[Scorer, int] = {}
-        self._tables: dict[Scorer, _Table] = {}
+        self._videos: dict[FileRecord, LibraryVideo] = {}
+        self._tables: dict[RowEmbedder, VectorTable] = {}
 
-    def _item(self, entry: Entry) -> Item:
-        path, duration = self.folder / entry.name, entry.content.duration if entry.content else None
-        video = LibraryVideo(LibraryVideo.id_of(path), path, entry.name, duration, entry.error, entry.speech)
-        return Item(video, entry.content, self)
+    def _video(self, file: FileRecord) -> LibraryVideo:
+        path, duration = self.folder / file.name, file.footage.duration if file.footage else None
+        return LibraryVideo(LibraryVideo.id_of(path), path, file.name, duration, file.error, file.speech)
 
-    def items(self) -> list[Item]:
-        """Its videos, as the index has them now."""
+    def videos(self) -> dict[FileRecord, LibraryVideo]:
+        """As the database has them now."""
         with self._listing:
-            if (version := self.index.version) != self._version:
-                self._items = {entry: self._items.get(entry) or self._item(entry) for entry in self.index.entries()}
+            if (version := self.database.version) != self._version:
+                self._videos = {file: self._videos.get(file) or self._video(file) for file in self.database.files()}
                 self._version = version
-            return list(self._items.values())
+            return self._videos
 
-    def key_set(self, scorer: Scorer) -> int:
-        if scorer not in self._key_sets:
-            assert scorer.probe is not None
-            self._key_sets[scorer] = self.index.key_set(scorer.probe)
-        return self._key_sets[scorer]
-
-    def _table(self, scorer: Scorer, contents: Collection[Content]) -> _Table:
-        """A table that holds at least these videos."""
+    def _table(self, embedder: RowEmbedder, wanted: Collection[Footage]) -> VectorTable:
+        """One that holds at least this footage, unless it has just been dropped."""
         with self._loading:
-            table = self._tables.get(scorer, _EMPTY)
-            new = [content for content in contents if content.id not in table.codes.places]
-            if not new:
-                return table
-            if len(table.codes.places) > 2 * len(self._items):  # mostly videos that are gone
-                table, new = _EMPTY, list(contents)
-            assert scorer.probe is not None
-            key_set = self.key_set(scorer)
-            stored = ((each.id, self.index.codes(each, key_set, scorer.codes)) for each in new)
-            codes = table.codes.extended(((content, data) for content, data in stored if data), scorer.probe.shape[1])
-            stretches = [each for content in new if content.id in codes.places for each in scorer.stretches(content)]
-            spans = np.array([(each.first // GROUP, ceil_div(each.stop, GROUP)) for each in stretches], int).reshape(
-                -1, 2
-            )
-            owners = np.array([each.content.id for each in stretches], int)
-            places = np.array([codes.places[each.content.id] // (GROUP + 1) for each in stretches], int)
-            self._tables[scorer] = _Table(
-                codes,
-                table.stretches + stretches,
-                np.concatenate([table.bounds, spans + places[:, None]]),
-                np.concatenate([table.owners, owners]),
-            )
-            return self._tables[scorer]
+            table = self._tables.get(embedder, VectorTable())
+            if len(table.places) > 2 * len(self._videos):  # mostly videos that are gone
+                table = VectorTable()
+            if new := [footage for footage in wanted if footage.id not in table.places]:
+                model = self.database.embedder_id(embedder.signature)
+                stored = ((each.id, self.database.embeddings(each, model, embedder)) for each in new)
+                table = table.extended((pair for pair in stored if pair[1]), embedder.signature.shape[1])
+                self._tables[embedder] = table
+            return table
 
-    def shortlists(self, scorer: Scorer, keys: Tensor, contents: Collection[Content], count: int) -> list[Shortlists]:
-        """For each query's key, the most promising stretches of these videos."""
-        table = self._table(scorer, contents)
-        wanted = np.flatnonzero(np.isin(table.owners, [content.id for content in contents]))
-        if not len(wanted):
-            return [Shortlists([], []) for _ in keys]
-        lists = []
-        for key in keys:
-            *rows, means = table.codes.products(key).reshape(-1, GROUP + 1).T
-            lists.append(Shortlists(*(_best(each, table, wanted, count) for each in (means, reduce(np.maximum, rows)))))
-        return lists
+    def scan(self, embedder: RowEmbedder, query: Tensor, wanted: Sequence[Footage]) -> tuple[list[np.ndarray], float]:
+        """For each piece of footage, about the log-odds that each row shows a query; and the most they are off by."""
+        table = self._table(embedder, wanted)
+        found, firsts = table.scan(query), (table.places.get(footage.id, table.size) for footage in wanted)
+        return [found[first : first + each.rows] for first, each in zip(firsts, wanted, strict=True)], table.error(
+            query
+        )

@@ -1,4 +1,4 @@
-"""Subtitles as text for SQLite's full-text search, and its matches as stretches of cues."""
+"""Subtitles as text for SQLite's full-text search, and its matches as runs of cues."""
 
 import re
 import unicodedata

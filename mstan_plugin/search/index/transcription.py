@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...files import replacing
 from ...video.sound import mono
 from ...video.subtitles import Cue
-from .database import Content
+from .database import Footage
 
 DEFAULT = "openai/whisper-base"
 _RATE, _WINDOW = 16_000, 30  # what Whisper hears at once, in samples a second and seconds
@@ -51,9 +51,9 @@ class Transcriber:
         self.name, self.device = name, device
         self._model: Any = None
 
-    def differs(self, content: Content) -> bool:
+    def differs(self, footage: Footage) -> bool:
         """Whether a video's transcript is by another model."""
-        stored = stored_transcript(content.fingerprint)
+        stored = stored_transcript(footage.fingerprint)
         return stored is not None and stored.model != self.name
 
     def load(self) -> None:
@@ -97,14 +97,14 @@ class Transcriber:
                     yield Cue(round(start + cue.start, 3), round(min(start + cue.end, end), 3), cue.text)
             start = end
 
-    def __call__(self, path: Path, content: Content, watch: Callable[[float], None]) -> list[Cue]:
+    def __call__(self, path: Path, footage: Footage, watch: Callable[[float], None]) -> list[Cue]:
         """A video's cues. `watch` is told the seconds that are done."""
-        if (stored := stored_transcript(content.fingerprint)) and stored.model == self.name:
+        if (stored := stored_transcript(footage.fingerprint)) and stored.model == self.name:
             return stored.cues
         self.load()
-        cues = list(self._cues(path, content.duration, watch))
-        if cache.fingerprint(path) != content.fingerprint:
+        cues = list(self._cues(path, footage.duration, watch))
+        if cache.fingerprint(path) != footage.fingerprint:
             raise InputError(f"{path}: changed while it was read. Try again once it is whole.")
-        with cache.if_possible(), replacing(_file(content.fingerprint)) as scratch:
+        with cache.if_possible(), replacing(_file(footage.fingerprint)) as scratch:
             scratch.write_text(json.dumps([self.name, cues]))
         return cues

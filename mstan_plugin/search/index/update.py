@@ -6,25 +6,20 @@ import dataclasses
 import os
 import threading
 import warnings
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ... import cache
-from ...apis.inferencer import GroundingInferencer
 from ...datasets.readers.text import decoded, read_bytes
 from ...errors import InputError, InputWarning, WriteError
-from ...extraction import pipeline
-from ...extraction.source import Outcome
-from ...features import checks
 from ...features.rows import SUFFIXES, Rows, open_features
+from ...predictor import Predictor
+from ...progress import Estimate, OnProgress, Progress
 from ...video import formats, subtitles
-from ...video.decoding import Video
 from ...video.discovery import Listing, list_folder, say_what_was_left
-from ..progress import Estimate, Progress
-from .database import Content, Entry
-from .folder import Shelf
-from .scoring import Scorer
+from .database import Database, FileRecord, Footage
+from .folder import FolderIndex, RowEmbedder
 from .transcription import Transcriber, stored_transcript
 
 
@@ -52,8 +47,8 @@ class _Cancelled(Exception):
     pass
 
 
-class _File(NamedTuple):
-    shelf: Shelf
+class _Pending(NamedTuple):
+    database: Database
     path: Path
     name: str
     stamp: str
@@ -92,34 +87,25 @@ def _stamp(paths: Sequence[Path]) -> str:
     return cache.key_of(stamps) if all(stamp for _, stamp in stamps) else ""
 
 
-def _seconds(path: Path) -> float:
-    try:
-        return max(Video(path).duration, 1.0)
-    except InputError:
-        return 1.0
-
-
+@dataclasses.dataclass
 class Update:
-    """One update. See `Library.update` for its arguments."""
+    """One update. See `Library` for its arguments."""
 
-    def __init__(
-        self,
-        inferencer: GroundingInferencer,
-        scorer: Scorer | None = None,
-        duration: float | None = None,
-        transcriber: Transcriber | None = None,
-        progress: Callable[[Progress], None] | None = None,
-        cancel: threading.Event | None = None,
-    ) -> None:
-        self.inferencer, self.scorer, self.duration = inferencer, scorer or Scorer(inferencer.model), duration
-        self.transcriber, self.progress, self.cancel = transcriber, progress, cancel
+    predictor: Predictor
+    embedder: RowEmbedder | None
+    duration: float | None
+    transcriber: Transcriber | None
+    progress: OnProgress | None
+    cancel: threading.Event | None
+
+    def __post_init__(self) -> None:
         self.changes, self.done, self.total = Changes(), 0, 0
         self._estimates: dict[str, Estimate] = collections.defaultdict(Estimate)
 
-    def run(self, shelves: Sequence[Shelf]) -> Changes:
+    def run(self, indexes: Sequence[FolderIndex]) -> Changes:
         with contextlib.ExitStack() as claims:
-            own = [shelf for shelf in shelves if claims.enter_context(shelf.index.claimed())]
-            self.changes.busy = [shelf.root for shelf in shelves if shelf not in own]
+            own = [index for index in indexes if claims.enter_context(index.database.claimed())]
+            self.changes.busy = [index.root for index in indexes if index not in own]
             for root in self.changes.busy:
                 message = f"{root}: another process is indexing it, so only the videos that it has done are found."
                 warnings.warn(message, InputWarning, stacklevel=1)
@@ -129,15 +115,19 @@ class Update:
                 self.changes.cancelled = True
         return self.changes
 
-    def _update(self, shelves: Sequence[Shelf]) -> None:
-        files = [file for shelf in shelves for file in self._changed(shelf)]
+    def _update(self, indexes: Sequence[FolderIndex]) -> None:
+        files = [file for index in indexes for file in self._changed(index)]
         self.total = len(files)
-        self._extract([file for place, file in enumerate(files) if not self._read(file, place / len(files))])
-        for shelf in shelves:
-            shelf.index.drop_unused()
-            self._code_the_rest(shelf)
+        if unread := [file for place, file in enumerate(files) if not self._read(file, place / len(files))]:
+            self._extract(unread)
+        for index in indexes:
+            index.database.drop_unused()
+            self._embed_the_rest(index)
+            # Rows lie in the store and in the index, and the two are pruned as one.
+            for stream in self.predictor.streams:
+                stream.store.mark_used(file.footage.fingerprint for file in index.videos() if file.footage)
         if self.transcriber:
-            self._transcribe(self.transcriber, shelves)
+            self._transcribe(self.transcriber, indexes)
 
     def _step(self, stage: str, path: Path, fraction: float) -> None:
         if self.cancel and self.cancel.is_set():
@@ -145,23 +135,23 @@ class Update:
         if self.progress:
             self.progress(Progress(stage, path, self.done, self.total, fraction, self._estimates[stage](fraction)))
 
-    def _changed(self, shelf: Shelf) -> list[_File]:
-        """The files that need work. They leave the index at once, and so do those that are gone."""
-        known, files, stale = {entry.name: entry for entry in shelf.index.entries()}, [], []
-        for path, beside in listed(shelf.root).items():
-            name, stamp = path.relative_to(shelf.folder).as_posix(), _stamp([path, *beside])
-            entry = known.pop(name, Entry(name))
-            if entry.content and stamp and entry.stamp == stamp:
+    def _changed(self, index: FolderIndex) -> list[_Pending]:
+        """The files that need work. They count as not indexed at once, and those that are gone are dropped."""
+        known, files, stale = {record.name: record for record in index.videos()}, [], []
+        for path, beside in listed(index.root).items():
+            name, stamp = path.relative_to(index.folder).as_posix(), _stamp([path, *beside])
+            record = known.pop(name, FileRecord(name))
+            if record.footage and stamp and record.stamp == stamp:
                 continue
-            files.append(_File(shelf, path, name, stamp, beside))
-            if entry.stamp or not entry.content:  # one that was too new for a stamp stays while it is looked at again
+            files.append(_Pending(index.database, path, name, stamp, beside))
+            if record.stamp or not record.footage:  # one that was too new for a stamp stays while it is looked at again
                 stale.append(name)
-        shelf.index.set_files(known, stale)
+        index.database.set_files(known, stale)
         self.changes.removed += len(known)
         return files
 
     @contextlib.contextmanager
-    def _noting_failure(self, file: _File) -> Iterator[None]:
+    def _noting_failure(self, file: _Pending) -> Iterator[None]:
         try:
             try:
                 yield
@@ -170,93 +160,64 @@ class Update:
         except WriteError:
             raise
         except InputError as error:
-            file.shelf.index.put(Entry(file.name, error=str(error)))
+            file.database.put(FileRecord(file.name, error=str(error)))
             self.changes.errors.append(error)
             self.done += 1
 
-    def _read(self, file: _File, fraction: float) -> bool:
+    def _read(self, file: _Pending, fraction: float) -> bool:
         """Index a file whose rows are at hand. False if it needs the extractor or the feature store."""
         self._step("reading", file.path, fraction)
         with self._noting_failure(file):
             if not os.path.isfile(file.path):
                 raise InputError(f"{file.path}: no such file. Check the path.")
             fingerprint = cache.fingerprint(file.path)
-            if content := file.shelf.index.content(fingerprint):
-                self._put(file, content)
+            if footage := file.database.footage(fingerprint):
+                self._put(file, footage)
             elif is_features(file.path):
                 self._add(file, fingerprint, open_features(file.path))
             else:
-                file.shelf.index.set_files((), [file.name])
+                file.database.set_files((), [file.name])
                 return False
         return True
 
-    def _outcomes(self, videos: Collection[Path]) -> Generator[Outcome]:
-        """The feature source's, with progress in seconds of video."""
-        waiting = set(videos)
-        seconds: dict[Path, float] = {}  # of the videos that the store lacks
-        reached: dict[Path, float] = {}
-        done = total = 0.0
-
-        def watch(path: Path, second: float) -> None:
-            nonlocal done, total
-            if not seconds:
-                seconds.update((each, _seconds(each)) for each in waiting)
-                total = sum(seconds.values())
-            second = min(second, seconds.get(path, 0.0))
-            done, reached[path] = done + second - reached.get(path, 0.0), second
-            self._step("extracting", path, min(done / total, 1.0))
-
-        outcomes: Any = self.inferencer.source.outcomes(list(videos))
-        with pipeline.watched(watch), contextlib.closing(outcomes):
-            for outcome in outcomes:
-                waiting.remove(outcome.video)
-                self.changes.extracted += outcome.fresh
-                yield outcome
-                if not seconds:
-                    self._step("reading", outcome.video, self.done / self.total)
-
-    def store(self, videos: Collection[Path]) -> None:
-        """Only see to it that the feature store has these."""
-        self.total = len(videos)
-        for _ in self._outcomes(videos):
-            self.done += 1
-
-    def _extract(self, files: list[_File]) -> None:
-        by_path: dict[Path, list[_File]] = {}
+    def _extract(self, files: list[_Pending]) -> None:
+        by_path: dict[Path, list[_Pending]] = {}
         for file in files:
             by_path.setdefault(file.path, []).append(file)
-        with contextlib.closing(self._outcomes(by_path)) as outcomes:
-            for path, rows, _ in outcomes if files else ():
+        outcomes = self.predictor.source.outcomes(by_path, lambda now: self._step(now.stage, now.path, now.fraction))
+        with contextlib.closing(outcomes):
+            for path, rows, is_fresh in outcomes:
+                self.changes.extracted += is_fresh
                 for file in by_path[path]:
                     with self._noting_failure(file):
                         if isinstance(rows, InputError):
                             raise rows
                         assert rows.info
                         self._add(file, rows.info.source, rows)
+                if not self.changes.extracted:
+                    self._step("reading", path, self.done / self.total)
 
-    def _add(self, file: _File, fingerprint: str, rows: Rows) -> None:
-        duration = self.inferencer.duration_of(rows, self.duration)
-        expected = self.inferencer.model.data_preprocessor.expected
-        checks.check_rows(rows, expected, duration)
-        row_seconds = expected.row_seconds or (rows.info.row_seconds if rows.info else duration / len(rows))
-        self._put(file, file.shelf.index.add_content(fingerprint, rows, row_seconds, duration))
+    def _add(self, file: _Pending, fingerprint: str, rows: Rows) -> None:
+        duration = self.predictor.checked_duration(rows, self.duration)
+        own_rate = rows.info.row_seconds if rows.info else duration / len(rows)
+        row_seconds = self.predictor.model.data_preprocessor.row_seconds or own_rate
+        self._put(file, file.database.add_footage(fingerprint, rows, row_seconds, duration))
 
-    def _code(self, shelf: Shelf, content: Content) -> None:
-        if shelf.is_folder and self.scorer.probe is not None:
-            shelf.index.codes(content, shelf.key_set(self.scorer), self.scorer.codes)
+    def _embed_the_rest(self, index: FolderIndex) -> None:
+        """The videos that were indexed for another model."""
+        if self.embedder:
+            model = index.database.embedder_id(self.embedder.signature)
+            done = index.database.embedded(model)
+            rest = [
+                (file.name, file.footage) for file in index.videos() if file.footage and file.footage.id not in done
+            ]
+            for place, (name, footage) in enumerate(rest):
+                self._step("reading", index.folder / name, place / len(rest))
+                index.database.embeddings(footage, model, self.embedder)
 
-    def _code_the_rest(self, shelf: Shelf) -> None:
-        """Give keys to the videos that were indexed for another model."""
-        if shelf.is_folder and self.scorer.probe is not None:
-            coded = shelf.index.coded(shelf.key_set(self.scorer))
-            rest = [(video, content) for video, content, _ in shelf.items() if content and content.id not in coded]
-            for place, (video, content) in enumerate(rest):
-                self._step("reading", video.path, place / len(rest))
-                self._code(shelf, content)
-
-    def _put(self, file: _File, content: Content) -> None:
+    def _put(self, file: _Pending, footage: Footage) -> None:
         tracks, has_sound = subtitles.Speech([], False) if is_features(file.path) else subtitles.inside(file.path)
-        stamp = file.stamp
+        stamp, database = file.stamp, file.database
         for path in file.subtitles:
             try:
                 tracks.append(subtitles.parse(decoded(read_bytes(path), path), path))
@@ -264,33 +225,34 @@ class Update:
                 warnings.warn(f"{error} It is left out.", InputWarning, stacklevel=1)
                 stamp = ""  # so that this is said until it is mended
         speech = "subtitles" if any(tracks) else "unheard" if has_sound else ""
-        if speech == "unheard" and (transcript := stored_transcript(content.fingerprint)):
+        if speech == "unheard" and (transcript := stored_transcript(footage.fingerprint)):
             tracks, speech = [transcript.cues], "transcript"
-        self._code(file.shelf, content)
-        file.shelf.index.put(Entry(file.name, stamp, content, speech), [cues for cues in tracks if cues])
+        if self.embedder:
+            database.embeddings(footage, database.embedder_id(self.embedder.signature), self.embedder)
+        database.put(FileRecord(file.name, stamp, footage, speech), [cues for cues in tracks if cues])
         self.changes.indexed += 1
         self.done += 1
 
-    def _transcribe(self, transcriber: Transcriber, shelves: Sequence[Shelf]) -> None:
+    def _transcribe(self, transcriber: Transcriber, indexes: Sequence[FolderIndex]) -> None:
         todo = [
-            (shelf, entry, entry.content)
-            for shelf in shelves
-            for entry in shelf.index.entries()
-            if entry.content
-            and (entry.speech == "unheard" or (entry.speech == "transcript" and transcriber.differs(entry.content)))
+            (index, file, file.footage)
+            for index in indexes
+            for file in index.videos()
+            if file.footage
+            and (file.speech == "unheard" or (file.speech == "transcript" and transcriber.differs(file.footage)))
         ]
         self.done, self.total = 0, len(todo)
-        done, total = 0.0, sum(content.duration for _, _, content in todo)
-        for shelf, entry, content in todo:
-            path = shelf.folder / entry.name
+        done, total = 0.0, sum(footage.duration for _, _, footage in todo)
+        for index, file, footage in todo:
+            path = index.folder / file.name
 
             def watch(second: float, path: Path = path, done: float = done) -> None:
                 self._step("transcribing", path, (done + second) / total)
 
             transcriber.load()  # a model that cannot be had is no fault of a video
             try:
-                shelf.index.put(entry._replace(speech="transcript"), [transcriber(path, content, watch)])
+                index.database.put(file._replace(speech="transcript"), [transcriber(path, footage, watch)])
                 self.changes.transcribed += 1
             except InputError as error:
                 self.changes.errors.append(error)
-            done, self.done = done + content.duration, self.done + 1
+            done, self.done = done + footage.duration, self.done + 1

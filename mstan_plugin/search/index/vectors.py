@@ -1,7 +1,7 @@
-"""The keys of feature rows at four bits a number, so that a thousand hours are scanned from memory.
+"""Rows' embeddings, quantised to four bits a number, so that a thousand hours are scanned from memory.
 
-Keys are coded in blocks. Each column of a block is one entry of a quantised embedding table: 16 steps between its
-least and its most. A bag of a block's columns, weighted by a query's key, then sums to the products of its keys.
+They are quantised in blocks. Each column of a block is one entry of an embedding table: 16 steps between its least
+and its most. A bag of a block's columns, weighted by a query, then sums to the dot products with its rows.
 """
 
 from collections.abc import Iterable
@@ -11,52 +11,66 @@ import numpy as np
 import torch
 from torch import Tensor
 
-BLOCK = 80  # keys
+BLOCK = 80  # rows
 _ENTRY_BYTES = BLOCK // 2 + 4  # with its step and its least, in fp16
 _BLOCKS_AT_ONCE = 128
 _SLAB_BYTES = 16 << 20
+_SIGMAS = 5  # of the rounding, which a dot product's error passes once in millions
 
 
-def encode(keys: Tensor) -> bytes:
-    """Keys (N, D) as blocks. The last key fills the last block."""
-    keys = keys.float().cpu()
-    blocks = torch.cat([keys, keys[-1:].expand(-len(keys) % BLOCK, -1)]).unflatten(0, (-1, BLOCK))
+def quantised(embeddings: Tensor) -> bytes:
+    """Embeddings (N, D) as blocks. The last one fills the last block."""
+    rows = embeddings.float().cpu()
+    blocks = torch.cat([rows, rows[-1:].expand(-len(rows) % BLOCK, -1)]).unflatten(0, (-1, BLOCK))
     return torch.ops.quantized.embedding_bag_4bit_prepack(blocks.mT.flatten(0, 1).contiguous()).numpy().tobytes()
 
 
-class Codes(NamedTuple):
-    """The coded keys of many videos, end to end. It never changes, so threads can share it.
+class VectorTable(NamedTuple):
+    """The quantised embeddings of many videos, end to end. It never changes, so threads can share it.
 
     Attributes:
         slabs: Runs of blocks. Short videos lie together, so that they cost no more than long ones.
-        places: The first key of each video, by its id in the index.
+        places: The first row of each video, by its id in the index.
+        steps: (D,), the largest step of each column.
     """
 
     slabs: tuple[bytearray, ...] = ()
     places: dict[int, int] = {}  # noqa: RUF012  (never changed)
     size: int = 0
+    steps: np.ndarray = np.zeros(1)
 
-    def extended(self, videos: Iterable[tuple[int, bytes]], width: int) -> "Codes":
-        """With further videos, each as its id and its blocks of keys that are `width` wide."""
+    def extended(self, videos: Iterable[tuple[int, bytes]], width: int) -> "VectorTable":
+        """With further videos, each as its id and its blocks of embeddings that are `width` wide."""
         slabs = [*self.slabs[:-1], bytearray(*self.slabs[-1:])]
-        places, size = dict(self.places), self.size
+        places, size, steps = dict(self.places), self.size, self.steps
         for video, blocks in videos:
             if len(slabs[-1]) > _SLAB_BYTES:
                 slabs.append(bytearray())
             slabs[-1] += blocks
-            places[video] = size
-            size += len(blocks) // (width * _ENTRY_BYTES) * BLOCK
-        return Codes(tuple(slabs), places, size)
+            entries = np.frombuffer(blocks, np.float16).reshape(-1, width, _ENTRY_BYTES // 2)
+            places[video], size = size, size + len(entries) * BLOCK
+            steps = np.maximum(steps, _steps(entries))
+        return VectorTable(tuple(slabs), places, size, steps)
 
-    def products(self, key: Tensor) -> np.ndarray:
-        """(size,), nearly the product of a query's key (D,) and each of these."""
-        weights = key.float().cpu().repeat(_BLOCKS_AT_ONCE)
+    def scan(self, query: Tensor) -> np.ndarray:
+        """(size,), nearly the dot product of a query (D,) and each row."""
+        weights = query.float().cpu().repeat(_BLOCKS_AT_ONCE)
         entries, parts = torch.arange(len(weights), dtype=torch.int32), [torch.empty(0)]
         for slab in filter(None, self.slabs):
             for table in torch.frombuffer(slab, dtype=torch.uint8).view(-1, _ENTRY_BYTES).split(len(weights)):
                 own = entries[: len(table)]
                 sums = torch.ops.quantized.embedding_bag_4bit_rowwise_offsets(
-                    table, own, own[:: len(key)].contiguous(), per_sample_weights=weights[: len(table)]
+                    table, own, own[:: len(query)].contiguous(), per_sample_weights=weights[: len(table)]
                 )
                 parts.append(sums.flatten())
         return torch.cat(parts).numpy()
+
+    def error(self, query: Tensor) -> float:
+        """The most that `scan` is off by."""
+        return _SIGMAS * float(np.linalg.norm(query.float().cpu().numpy() * self.steps)) / 12**0.5
+
+
+def _steps(entries: np.ndarray) -> np.ndarray:
+    """The largest step of each column of blocks. One that holds a single value is exact, whatever step it states."""
+    codes = entries[..., :-2].view(np.uint16)
+    return (entries[..., -2] * codes.any(-1)).max(0)

@@ -1,4 +1,4 @@
-"""A picture as a query."""
+"""What a search is given: words or a picture."""
 
 import os
 from pathlib import Path

@@ -5,12 +5,11 @@ import torch
 from helpers import write_video
 from torch import nn
 
-from mstan_plugin import Library
-from mstan_plugin.apis import inferencer
+from mstan_plugin import Library, predictor
 from mstan_plugin.extraction.base import Extractor
 from mstan_plugin.extraction.presets import choose_recipe
 from mstan_plugin.features.rows import FeatureInfo, save_features
-from mstan_plugin.models.zero_shot import ZeroShot
+from mstan_plugin.models import Grounder
 from mstan_plugin.registry import EXTRACTORS
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "grey": (128, 128, 128)}
@@ -44,7 +43,7 @@ class Colours(Extractor):
         return batch
 
 
-def embed(texts):
+def embed(texts, device=None):
     embed.texts += texts
     generic = lambda text: text.split()[0] in ("a", "an", "something")  # noqa: E731
     unknown = np.eye(WIDTH, dtype=np.float32)[WIDTH - 3]
@@ -54,7 +53,7 @@ def embed(texts):
 def use_colours(monkeypatch):
     """Have the colours stand in for SigLIP 2."""
     embed.texts, Colours.rows_made = [], 0
-    monkeypatch.setattr(inferencer, "_without_training", lambda choice, device: ZeroShot(embed, choose_recipe(choice)))
+    monkeypatch.setattr(predictor, "untrained_model", lambda recipe: Grounder.untrained(embed, recipe))
 
 
 def library(folder=None, **options):
