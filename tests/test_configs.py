@@ -6,9 +6,10 @@ import yaml
 from helpers import ROOT, WIDTH, narrow_options
 from mmengine.runner import Runner
 
-from mstan_plugin.apis import configs
+from mstan_plugin.config import load_config, shipped_configs
+from mstan_plugin.datasets.wrappers import dataset_configs
 
-SHIPPED = configs.shipped_configs()
+SHIPPED = shipped_configs()
 
 
 def steps(cfg, data, bert):
@@ -18,7 +19,7 @@ def steps(cfg, data, bert):
     cfg.data_preprocessor.update(width=WIDTH, clip_seconds=cfg.data_preprocessor.clip_pool)
     for part in ("train", "val", "test"):
         cfg[f"{part}_dataloader"].update(num_workers=0, batch_size=2)
-        for dataset in configs.datasets_of(cfg, part):
+        for dataset in dataset_configs(cfg, part):
             file = str(data / f"{part}.jsonl")
             splits = dataset["ann_file"] if isinstance(dataset["ann_file"], dict) else None
             dataset.update(ann_file=dict.fromkeys(splits, file) if splits else file, features=str(data / "features"))
@@ -40,7 +41,7 @@ def _quick_runner(monkeypatch):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_every_config_trains_and_tests(name, data, bert):
-    steps(configs.load_config(name), data, bert)
+    steps(load_config(name), data, bert)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_every_config_trains_and_tests(name, data, bert):
 def test_four_bases_from_the_package_make_a_config(model, dataset, data, bert):
     bases = [f"models/{model}", f"datasets/{dataset}", "schedules/adam_100e", "default_runtime"]
     Path("mine.py").write_text(f"_base_ = {[f'mstan_plugin::_base_/{base}.py' for base in bases]}")
-    steps(configs.load_config("mine.py"), data, bert)
+    steps(load_config("mine.py"), data, bert)
 
 
 def test_the_model_index_lists_every_config():

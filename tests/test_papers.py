@@ -10,10 +10,11 @@ import pytest
 import yaml
 from helpers import ROOT, narrow_options
 
-from mstan_plugin.apis import configs
+from mstan_plugin.config import load_config, shipped_configs
 from mstan_plugin.datasets import papers
+from mstan_plugin.datasets.wrappers import annotation_splits, dataset_configs
 
-load = functools.cache(configs.load_config)
+load = functools.cache(load_config)
 
 # The features, their width, seconds a row, rows a clip, N, K, A and k.
 MS2DTAN = {
@@ -52,7 +53,7 @@ ABLATIONS = {
 
 
 def named(*prefixes):
-    return [name for name in configs.shipped_configs() if name.startswith(prefixes) and "custom" not in name]
+    return [name for name in shipped_configs() if name.startswith(prefixes) and "custom" not in name]
 
 
 def dataset_of(name):
@@ -60,7 +61,7 @@ def dataset_of(name):
 
 
 def features(cfg):
-    (path,) = {dataset.features for dataset in configs.datasets_of(cfg, "train", "val", "test")}
+    (path,) = {dataset.features for dataset in dataset_configs(cfg, "train", "val", "test")}
     return papers.FILES[path].name.removesuffix(".hdf5"), cfg.data_preprocessor.width
 
 
@@ -136,8 +137,8 @@ def test_trm_has_its_authors_settings(name):
 def test_every_file_of_every_config_has_a_source_and_a_place_in_the_manual():
     manual = (ROOT / "docs/data.md").read_text()
     for name in named(""):
-        for dataset in configs.datasets_of(load(name), "train", "val", "test"):
-            assert set(configs.splits_of(dataset.ann_file).values()) <= papers.FILES.keys()
+        for dataset in dataset_configs(load(name), "train", "val", "test"):
+            assert set(annotation_splits(dataset.ann_file).values()) <= papers.FILES.keys()
             assert papers.FILES[dataset.features].name in manual and papers.FILES[dataset.features].url in manual
 
 

@@ -10,7 +10,7 @@ from mmengine.config import Config
 
 from ..datasets import papers
 from ..datasets.readers.durations import duration_files
-from ..datasets.wrappers import datasets_of, splits_of
+from ..datasets.wrappers import annotation_splits, dataset_configs
 from ..engine.checkpoint import ModelCheckpoint
 from ..engine.hooks.visualization import picture_files
 from ..engine.work_folder import config_files
@@ -33,7 +33,7 @@ def set_annotations(cfg: Config, part: str, files: PathLike | Sequence[PathLike]
     names = [Path(path).stem for path in paths]
     if len(set(names)) < len(names):
         raise InputError(f"{', '.join(paths)}: splits are named after their files. Give each file its own name.")
-    if (dataset := next(datasets_of(cfg, part), None)) is None:
+    if (dataset := next(dataset_configs(cfg, part), None)) is None:
         raise InputError(f"{cfg.filename}: has no {part}_dataloader. Start from a shipped config.")
     dataset.pop("holdout", None)
     dataset["ann_file"] = paths[0] if len(paths) == 1 else dict(zip(names, paths, strict=True))
@@ -42,9 +42,9 @@ def set_annotations(cfg: Config, part: str, files: PathLike | Sequence[PathLike]
 
 def hold_out_validation(cfg: Config) -> None:
     """Validate on a share of the training videos."""
-    train = next(datasets_of(cfg, "train"))
+    train = next(dataset_configs(cfg, "train"))
     train["holdout"] = _VALIDATION_SHARE
-    for dataset in datasets_of(cfg, "val"):
+    for dataset in dataset_configs(cfg, "val"):
         dataset.update(ann_file=train["ann_file"], holdout=_VALIDATION_SHARE)
 
 
@@ -54,7 +54,7 @@ def _one_or_list(values: list) -> Any:
 
 def _recipes_for_videos(cfg: Config, data: Data, checkpoint: ModelCheckpoint | None) -> list[Recipe]:
     """The extractors that the user names, or else the config's or the checkpoint's."""
-    dataset, spec = next(datasets_of(cfg, *_PARTS)), cfg.data_preprocessor
+    dataset, spec = next(dataset_configs(cfg, *_PARTS)), cfg.data_preprocessor
     if not data.extractor and dataset.get("extractor") and not checkpoint:
         return choose_recipes(dataset["extractor"])
     stored = [stream.get("extractor") for stream in [spec, *(spec.get("streams") or [])[1:]]]
@@ -72,7 +72,7 @@ def set_data(cfg: Config, data: Data, checkpoint: ModelCheckpoint | None = None,
     Args:
         options: The overrides that the config was loaded with.
     """
-    if "data_preprocessor" not in cfg or not any(datasets_of(cfg, *_PARTS)):
+    if "data_preprocessor" not in cfg or not any(dataset_configs(cfg, *_PARTS)):
         raise InputError(f"{cfg.filename}: names no dataset. Start from a shipped config.")
     given = {key: _one_or_list(listed(getattr(data, key) or None)) for key in ("feature_pattern", "feature_key")}
     given["durations"] = os.path.abspath(data.durations) if data.durations else None
@@ -84,7 +84,7 @@ def set_data(cfg: Config, data: Data, checkpoint: ModelCheckpoint | None = None,
         changes |= {"features": None, "videos": os.path.abspath(data.videos)}
     if data.videos or data.extractor:
         changes["extractor"] = _one_or_list([recipe.to_dict() for recipe in _recipes_for_videos(cfg, data, checkpoint)])
-    for dataset in datasets_of(cfg, *_PARTS):
+    for dataset in dataset_configs(cfg, *_PARTS):
         dataset.update(changes)
         if data.extractor and dataset.get("features"):
             raise InputError(f"{cfg.filename}: reads ready features, so an `extractor` has no use. Give `videos` too.")
@@ -122,7 +122,7 @@ def _named_files(value: Any) -> Iterator[PathLike]:
     if isinstance(value, Mapping | list | tuple):
         for inner in value.values() if isinstance(value, Mapping) else value:
             yield from _named_files(inner)
-    elif isinstance(value, str) and os.path.isfile(path := os.path.expanduser(papers.located(value))):
+    elif isinstance(value, str) and os.path.isfile(path := os.path.expanduser(papers.resolve_path(value))):
         yield path
     elif isinstance(value, str) and os.path.isfile(os.path.join(path, "config.json")):  # a pretrained model
         yield from walk(path)
@@ -132,11 +132,10 @@ def input_files(cfg: Config) -> Iterator[PathLike]:
     """Every file that a run of this config could read."""
     yield from config_files(cfg)
     yield from _named_files([cfg[key] for key in cfg if not key.endswith("_evaluator")])
-    for dataset in datasets_of(cfg, *_PARTS):
-        for file in splits_of(dataset.get("ann_file")).values():
-            yield from duration_files(papers.located(file), dataset.get("durations"))
+    for dataset in dataset_configs(cfg, *_PARTS):
+        for file in annotation_splits(dataset.get("ann_file")).values():
+            yield from duration_files(papers.resolve_path(file), dataset.get("durations"))
         for key, endings in (("features", rows.SUFFIXES), ("videos", discovery.SUFFIXES)):
             for folder in listed(dataset.get(key) or []):
-                yield from (
-                    path for path in walk(os.path.expanduser(papers.located(folder))) if path.suffix.lower() in endings
-                )
+                paths = walk(os.path.expanduser(papers.resolve_path(folder)))
+                yield from (path for path in paths if path.suffix.lower() in endings)

@@ -7,7 +7,7 @@ from mmengine.config import Config
 from torch import Tensor
 
 from ..compat import checkpoints
-from ..datasets.wrappers import datasets_of
+from ..datasets.wrappers import dataset_configs
 from ..engine.checkpoint import ModelCheckpoint, build_model, model_config
 from ..errors import InputError, some
 from ..files import PathLike, check_output
@@ -72,7 +72,7 @@ def convert_weights(theirs: dict[str, Tensor], ours: dict[str, Tensor], path: Pa
 
 
 def _their_tokenizer(cfg: Config, weights: dict) -> str:
-    files = " ".join(str(dataset.get("ann_file")) for dataset in datasets_of(cfg, "train", "test")).lower()
+    files = " ".join(str(dataset.get("ann_file")) for dataset in dataset_configs(cfg, "train", "test")).lower()
     if "charades" in files:
         return "spaces-no-stop"
     return "spaces" if any("fusion_layer." in key for key in weights) else "nltk"

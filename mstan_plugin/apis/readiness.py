@@ -10,7 +10,7 @@ from mmengine.config import Config
 from ..config import load_config
 from ..datasets import papers
 from ..datasets.readers.durations import duration_files
-from ..datasets.wrappers import datasets_of, splits_of
+from ..datasets.wrappers import annotation_splits, dataset_configs
 from ..errors import InputError
 from ..features.streams import listed
 from ..files import PathLike
@@ -42,14 +42,14 @@ class Readiness:
 
 
 def _missing(dataset: dict) -> Iterator[str]:
-    files = splits_of(dataset["ann_file"]).values()
+    files = annotation_splits(dataset["ann_file"]).values()
     places = listed(dataset.get("features") or dataset["videos"])
     for path in filter(None, [*files, *places, dataset.get("durations")]):
-        if not os.path.exists(os.path.expanduser(papers.located(path))):
+        if not os.path.exists(os.path.expanduser(papers.resolve_path(path))):
             yield path
     for file in files:
         if table := papers.DURATIONS.get(file):
-            beside = duration_files(papers.located(file), dataset.get("durations"))
+            beside = duration_files(papers.resolve_path(file), dataset.get("durations"))
             if not dataset.get("durations") and os.path.basename(table) not in [path.name for path in beside]:
                 yield table
 
@@ -59,7 +59,7 @@ def _check_options(cfg: Config, dataset: dict) -> dict[str, Any]:
     options = {key: dataset.get(key) for key in ("feature_pattern", "feature_key", "durations", "label_fps")}
     if not dataset.get("features"):
         return options | {"videos": dataset["videos"]}
-    spec, features = cfg.data_preprocessor, [papers.located(path) for path in listed(dataset["features"])]
+    spec, features = cfg.data_preprocessor, [papers.resolve_path(path) for path in listed(dataset["features"])]
     width = None if cfg.get("fit_features") else (spec.get("streams") or [spec])[0].get("width")
     spanning = spec.get("rows_span_video") or (spec.get("width") and not spec.get("clip_seconds"))
     if spanning or not dataset.get("check_lengths", True):
@@ -79,7 +79,7 @@ def check_config(config: PathLike, **data: Any) -> Readiness:
     configs.set_data(cfg, Data(**data))
     datasets = [
         dataset
-        for dataset in datasets_of(cfg, "train", "val", "test")
+        for dataset in dataset_configs(cfg, "train", "val", "test")
         if dataset.get("ann_file") and (dataset.get("features") or dataset.get("videos"))
     ]
     if not datasets:
@@ -93,6 +93,6 @@ def check_config(config: PathLike, **data: Any) -> Readiness:
             downloads[file] = glove.HUB_NAME
         else:
             missing[file] = _OWN_FILE
-    files = {file: dataset for dataset in datasets for file in splits_of(dataset["ann_file"]).values()}
-    checks = [check(papers.located(file), **_check_options(cfg, files[file])) for file in files if not missing]
+    files = {file: dataset for dataset in datasets for file in annotation_splits(dataset["ann_file"]).values()}
+    checks = [check(papers.resolve_path(file), **_check_options(cfg, files[file])) for file in files if not missing]
     return Readiness(missing, downloads, checks)

@@ -12,10 +12,10 @@ from mmengine.config import Config
 
 from ..compat.cpu import bfloat16
 from ..config import load_config
-from ..datasets.wrappers import datasets_of, splits_of
+from ..datasets.wrappers import annotation_splits, dataset_configs
 from ..engine import GroundingRunner
 from ..engine.checkpoint import ModelCheckpoint
-from ..engine.hooks.grounding import bare_model
+from ..engine.runner_state import unwrapped_model
 from ..engine.work_folder import WorkFolder
 from ..errors import InputError
 from ..evaluation.metric import predictions_file
@@ -55,7 +55,7 @@ def _check_outputs(part: str, cfg: Config, *earlier: Config) -> None:
     evaluator = cfg.get(f"{part}_evaluator")
     if not isinstance(evaluator, dict) or not evaluator.get("out"):
         return
-    splits = {split for dataset in datasets_of(cfg, part) for split in splits_of(dataset.get("ann_file"))}
+    splits = {split for dataset in dataset_configs(cfg, part) for split in annotation_splits(dataset.get("ann_file"))}
     for split in splits:
         inputs = (file for each in (cfg, *earlier) for file in configs.input_files(each))
         check_output(predictions_file(evaluator["out"], split), inputs)
@@ -169,7 +169,7 @@ def test(
         cfg[key] = None
     runner = _runner(cfg)
     if amp:  # on the bare model, which a distributed test calls directly
-        model = bare_model(runner)
+        model = unwrapped_model(runner)
         model.forward = bfloat16()(model.forward)
     return runner.test()
 

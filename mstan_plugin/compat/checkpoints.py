@@ -62,7 +62,7 @@ def save(checkpoint: dict, path: PathLike) -> None:
 
 
 @contextlib.contextmanager
-def in_runner() -> Iterator[None]:
+def safe_runner_io() -> Iterator[None]:
     """Within this, a Runner loads and saves as above.
 
     MMEngine's own loader refuses its own files, and its saver leaves half of one if it is killed.

@@ -34,7 +34,7 @@ def avoid_mps() -> None:
         device_utils.DEVICE = "cpu"
 
 
-def join_without_cuda(cfg: Config) -> None:
+def init_gloo_without_cuda(cfg: Config) -> None:
     """Start the process group on gloo, since MMEngine's launchers select a CUDA device."""
     if cfg.get("launcher") != "pytorch":
         return

@@ -23,9 +23,9 @@ from ..structures.query import Query
 from ..structures.sample import Sample
 from . import papers
 from .annotations import read_annotations
-from .wrappers import splits_of
+from .wrappers import annotation_splits, leaf_datasets
 
-_KEPT_BYTES = 1 << 30
+_CACHE_BYTES = 1 << 30
 _SENT_BYTES = 1 << 20  # a video this small crosses a pipe as fast as it is read
 
 
@@ -73,19 +73,19 @@ class GroundingDataset(BaseDataset):
         self.features: FeatureSet
         if features:
             self.features = open_streams(
-                [papers.required(path) for path in listed(features)], feature_pattern, feature_key
+                [papers.require_path(path) for path in listed(features)], feature_pattern, feature_key
             )
         elif videos:
             self.features = video_features(videos, extractor)
         else:
             raise InputError("This config names no features. Give `videos` or `features`.")
-        self.splits = {split: papers.required(path) for split, path in splits_of(ann_file).items()}
+        self.splits = {split: papers.require_path(path) for split, path in annotation_splits(ann_file).items()}
         self.durations, self.row_seconds = durations, row_seconds
         self.notes: list[str] = []  # what had to be mended in the files
         self.clip, self.holdout, self.max_queries, self.check_lengths = clip, holdout, max_queries, check_lengths
         self.label_fps = label_fps
-        self._kept: dict[str, np.ndarray] = {}
-        self._kept_bytes = 0
+        self._cache: dict[str, np.ndarray] = {}
+        self._cached_bytes = 0
         metainfo = {"clipped": clip, "counts": {}}
         super().__init__(None, metainfo, None, {}, indices=indices, serialize_data=False, test_mode=test_mode)
         self.pipeline = Compose(list(pipeline))
@@ -95,7 +95,7 @@ class GroundingDataset(BaseDataset):
         self.features.prepare(labelled_until)
         return {vid: checks.measure(self.features[vid], self.row_seconds, end) for vid, end in labelled_until.items()}
 
-    def _own_part(self, queries: list[Query], path: str) -> list[Query]:
+    def _holdout_split(self, queries: list[Query], path: str) -> list[Query]:
         """The held-out videos' queries in `test_mode`, and otherwise the rest."""
         vids = sorted({query.vid for query in queries}, key=lambda vid: hashlib.sha256(vid.encode()).digest())
         count = math.ceil(self.holdout * len(vids))
@@ -116,7 +116,7 @@ class GroundingDataset(BaseDataset):
         counts |= {name: counts.get(name, 0) + count for name, count in annotations.counts().items()}
         if not self.test_mode:
             annotations.require_moments()
-        queries = self._own_part(annotations.queries, path) if self.holdout else annotations.queries
+        queries = self._holdout_split(annotations.queries, path) if self.holdout else annotations.queries
         return [dataclasses.replace(query, split=split) for query in queries] if split else queries
 
     def load_data_list(self) -> list[dict]:
@@ -152,10 +152,10 @@ class GroundingDataset(BaseDataset):
     def _rows(self, vid: str) -> Rows | np.ndarray:
         """From memory for as many videos as fit in a gigabyte. Of the others, the time axis reads what it needs."""
         rows = self.features[vid]
-        if vid not in self._kept and self._kept_bytes + rows.nbytes <= _KEPT_BYTES:
-            self._kept[vid] = rows[:]
-            self._kept_bytes += rows.nbytes
-        return self._kept.get(vid, rows)
+        if vid not in self._cache and self._cached_bytes + rows.nbytes <= _CACHE_BYTES:
+            self._cache[vid] = rows[:]
+            self._cached_bytes += rows.nbytes
+        return self._cache.get(vid, rows)
 
     def _rows_to_send(self, vid: str) -> Rows | np.ndarray:
         """From a worker. Training may use only a window of a long video, and the model draws which.
@@ -173,3 +173,8 @@ class GroundingDataset(BaseDataset):
             return self.pipeline({"inputs": self._rows_to_send(sample.vid), "data_samples": sample})
         except InputError as error:  # torch would bury it in a traceback, so the model's preprocessor raises it
             return {"inputs": error, "data_samples": sample}
+
+
+def grounding_datasets(dataset: Any) -> list[GroundingDataset]:
+    """Those inside any of MMEngine's wrappers."""
+    return [leaf for leaf in leaf_datasets(dataset) if isinstance(leaf, GroundingDataset)]

@@ -15,13 +15,13 @@ _MS2DTAN_FEATURES = "https://rochester.box.com/s/swu6rlqcdlebvwml8dyescmi7ra0owc
 _ACTIVITYNET_FEATURES = "http://activity-net.org/challenges/2016/download.html"
 
 
-class Published(NamedTuple):
+class PublishedFile(NamedTuple):
     name: str
     url: str
 
 
-def _as_named(folder: str, url: str, *names: str) -> dict[str, Published]:
-    return {f"data/{folder}/{name}": Published(name, url) for name in names}
+def _as_named(folder: str, url: str, *names: str) -> dict[str, PublishedFile]:
+    return {f"data/{folder}/{name}": PublishedFile(name, url) for name in names}
 
 
 _SPLITS = ("train.json", "val.json", "test.json")
@@ -34,20 +34,20 @@ FILES = {
     **_as_named("charades-sta", f"{_VIDEOX}/Charades-STA", "Charades_v1_train.csv", "Charades_v1_test.csv"),
     **_as_named("charades-sta", f"{_TRM}/Charades-STA", "charades_train.json", "charades_test.json"),
     **_as_named("charades-sta", f"{_TRM}/Charades-STA", "charades_test_verb.json"),
-    "data/charades-sta/vgg.hdf5": Published("vgg_rgb_features.hdf5", _2DTAN_FEATURES),
-    "data/charades-sta/c3d.hdf5": Published("charades_c3d_fc6_nonoverlap.hdf5", _MS2DTAN_FEATURES),
-    "data/charades-sta/i3d.hdf5": Published("charades_i3d_rgb_25fps.hdf5", _MS2DTAN_FEATURES),
-    "data/charades-sta/i3d-finetuned.hdf5": Published("i3d_adam_epoch16_25fps.hdf5", _MS2DTAN_FEATURES),
+    "data/charades-sta/vgg.hdf5": PublishedFile("vgg_rgb_features.hdf5", _2DTAN_FEATURES),
+    "data/charades-sta/c3d.hdf5": PublishedFile("charades_c3d_fc6_nonoverlap.hdf5", _MS2DTAN_FEATURES),
+    "data/charades-sta/i3d.hdf5": PublishedFile("charades_i3d_rgb_25fps.hdf5", _MS2DTAN_FEATURES),
+    "data/charades-sta/i3d-finetuned.hdf5": PublishedFile("i3d_adam_epoch16_25fps.hdf5", _MS2DTAN_FEATURES),
     **_as_named("activitynet", f"{_VIDEOX}/ActivityNet", *_SPLITS),
     **_as_named("activitynet/trm", f"{_TRM}/ActivityNet", *_SPLITS, "test_verb.json"),
     **_as_named("activitynet", _ACTIVITYNET_FEATURES, "sub_activitynet_v1-3.c3d.hdf5"),
-    "data/activitynet/c3d.hdf5": Published("activitynet_c3d_fc6_stride_1s.hdf5", _MS2DTAN_FEATURES),
-    "data/activitynet/i3d.hdf5": Published("cmcs_features.hdf5", _MS2DTAN_FEATURES),
+    "data/activitynet/c3d.hdf5": PublishedFile("activitynet_c3d_fc6_stride_1s.hdf5", _MS2DTAN_FEATURES),
+    "data/activitynet/i3d.hdf5": PublishedFile("cmcs_features.hdf5", _MS2DTAN_FEATURES),
     **_as_named("tacos", f"{_VIDEOX}/TACoS", *_SPLITS),
     **_as_named("tacos", _2DTAN_FEATURES, "tall_c3d_features.hdf5"),
-    "data/tacos/vgg.hdf5": Published("vgg_fc7.hdf5", _MS2DTAN_FEATURES),
-    "data/tacos/c3d.hdf5": Published("tacos_c3d_fc6_nonoverlap.hdf5", _MS2DTAN_FEATURES),
-    "data/tacos/i3d.hdf5": Published("i3d_imagenet.hdf5", _MS2DTAN_FEATURES),
+    "data/tacos/vgg.hdf5": PublishedFile("vgg_fc7.hdf5", _MS2DTAN_FEATURES),
+    "data/tacos/c3d.hdf5": PublishedFile("tacos_c3d_fc6_nonoverlap.hdf5", _MS2DTAN_FEATURES),
+    "data/tacos/i3d.hdf5": PublishedFile("i3d_imagenet.hdf5", _MS2DTAN_FEATURES),
     **_as_named("charades-cg", _CG, *_CG_SPLITS),
     **_as_named("activitynet-cg", _CG, *_CG_SPLITS),
     **_as_named("charades-cd", _CD, *(f"charades_{name}" for name in _CD_SPLITS)),
@@ -71,7 +71,7 @@ DURATIONS = {
 }
 
 
-def located(path: str) -> str:
+def resolve_path(path: str) -> str:
     """A path of a config as it lies on the disk: under that name, or under its authors' for the file or the folder."""
     if path not in FILES:
         return path
@@ -86,8 +86,8 @@ def how_to_get(path: str) -> str | None:
     return f"Put {FILES[path].name} from {FILES[path].url} into {os.path.dirname(path)}/"
 
 
-def required(path: str) -> str:
-    """As `located`, but one of the papers' files has to be there."""
-    if not os.path.exists(found := located(path)) and path in FILES:
+def require_path(path: str) -> str:
+    """As `resolve_path`, but one of the papers' files has to be there."""
+    if not os.path.exists(found := resolve_path(path)) and path in FILES:
         raise InputError(f"{path}: is missing. {how_to_get(path)}. mstan check CONFIG lists all that is.")
     return found

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from mmengine.config import Config
 
 from ..datasets import papers
-from ..datasets.wrappers import datasets_of
+from ..datasets.wrappers import dataset_configs
 from ..errors import InputError
 from ..features.checks import rows_per_clip
 from ..features.recipe import Recipe
@@ -58,12 +58,12 @@ def fit_text_model(cfg: Config) -> None:
 
 def _spanning_lengths(cfg: Config, queries: Sequence[Query]) -> Iterator[float]:
     """The training moments' lengths in rows, where rows span their video."""
-    for dataset in datasets_of(cfg, "train"):
+    for dataset in dataset_configs(cfg, "train"):
         if not dataset.get("features"):
             raise InputError(
                 "config: rows_span_video describes ready `features`, but `videos` are given. Give features."
             )
-        paths = [papers.located(path) for path in listed(dataset["features"])]
+        paths = [papers.resolve_path(path) for path in listed(dataset["features"])]
         features = open_streams(paths, dataset.get("feature_pattern"), dataset.get("feature_key"))
         for query in queries:
             assert query.duration

@@ -70,7 +70,7 @@ def check_resume(checkpoint: dict, path: PathLike, config_text: str, digest: str
         raise InputError(f"{path}: a resumed run cannot change {some(changes)}. {advice}")
 
 
-def move_end(scheduler: Any, end: int) -> None:
+def extend_schedule(scheduler: Any, end: int) -> None:
     """Let a restored schedule go on to a new last epoch, and take the step that it skipped at its old one."""
     skipped = max(0, scheduler._global_step + 1 - scheduler.end) if end > scheduler.end else 0
     scheduler.end = end

@@ -9,8 +9,7 @@ import torch
 from mmengine.runner import Runner
 
 from .. import __version__
-from ..datasets.grounding import GroundingDataset
-from ..datasets.wrappers import leaves
+from .runner_state import loop_datasets, loop_queries
 
 
 def versions() -> str:
@@ -29,18 +28,14 @@ def model_line(runner: Runner) -> str:
     return f"{total:,} parameters, {trained:,} trainable; {where}{processes}; seed {runner.seed}"
 
 
-def _datasets(loop: Any) -> list[GroundingDataset]:
-    return [leaf for leaf in leaves(loop.dataloader.dataset) if isinstance(leaf, GroundingDataset)] if loop else []
+def annotation_notes(loops: dict[str, Any]) -> list[str]:
+    """What had to be corrected in each file."""
+    return list(dict.fromkeys(note for dataset in loop_datasets(*loops.values()) for note in dataset.notes))
 
 
-def notes(loops: dict[str, Any]) -> list[str]:
-    """What had to be mended in each file."""
-    return list(dict.fromkeys(note for loop in loops.values() for each in _datasets(loop) for note in each.notes))
-
-
-def sizes(loops: dict[str, Any]) -> Iterator[str]:
+def dataset_sizes(loops: dict[str, Any]) -> Iterator[str]:
     for name, loop in loops.items():
-        datasets = _datasets(loop)
-        if queries := [query for dataset in datasets for query in dataset.queries]:
-            held_out = ", held out of training" if any(each.holdout and each.test_mode for each in datasets) else ""
-            yield f"{name}: {len(queries):,} queries of {len({query.vid for query in queries}):,} videos{held_out}"
+        if queries := loop_queries(loop):
+            held_out = any(dataset.holdout and dataset.test_mode for dataset in loop_datasets(loop))
+            line = f"{name}: {len(queries):,} queries of {len({query.vid for query in queries}):,} videos"
+            yield f"{line}, held out of training" if held_out else line

@@ -12,9 +12,9 @@ from mmengine.runner import Runner
 from torch import nn
 
 from ..compat import checkpoints
-from ..compat.cpu import avoid_mps, join_without_cuda
-from ..datasets.grounding import GroundingDataset
-from ..datasets.wrappers import leaves
+from ..compat.cpu import avoid_mps, init_gloo_without_cuda
+from ..datasets.grounding import GroundingDataset, grounding_datasets
+from ..datasets.wrappers import leaf_datasets
 from ..errors import InputError
 from ..features.checks import check_streams
 from ..features.streams import streams_of
@@ -23,7 +23,7 @@ from ..registry import DATASETS, RUNNERS
 from . import fitting, run_summary
 from .checkpoint import ModelCheckpoint, build_model, model_config
 from .hooks.grounding import GroundingHook
-from .hooks.progress import ProgressHook, keep_to_file
+from .hooks.progress import ProgressHook, quiet_console
 from .work_folder import WorkFolder, config_files, import_folders
 
 _TIMESTAMPS: set[str] = set()
@@ -47,7 +47,7 @@ class GroundingRunner(Runner):
 
     def setup_env(self, env_cfg: dict) -> None:
         avoid_mps()
-        join_without_cuda(self.cfg)
+        init_gloo_without_cuda(self.cfg)
         super().setup_env(env_cfg)
         # Runs are named by the second, and two of one name would share their log and best score.
         while self._timestamp in _TIMESTAMPS:
@@ -60,7 +60,7 @@ class GroundingRunner(Runner):
             if isinstance(handler, logging.FileHandler):  # on a full disk it would print a traceback for every line
                 handler.handleError = _reraise  # type: ignore[method-assign]
         if self._progress_hook(self.cfg.get("default_hooks")):  # now, since datasets are read before any hook runs
-            keep_to_file(logger)
+            quiet_console(logger)
         return logger
 
     @staticmethod
@@ -87,14 +87,14 @@ class GroundingRunner(Runner):
         with self._section(f"{part}_dataloader"):
             dataset = DATASETS.build(loader["dataset"])
         loader["dataset"] = {"type": lambda: dataset}  # MMEngine would copy the dataset itself
-        return [leaf for leaf in leaves(dataset) if isinstance(leaf, GroundingDataset)]
+        return grounding_datasets(dataset)
 
     def _tell_rate(self) -> None:
         """Let datasets tell durations from features that record nothing."""
         spec = self.cfg.data_preprocessor
         for loader in (self._train_dataloader, self._val_dataloader, self._test_dataloader):
             if isinstance(loader, dict) and spec.get("clip_seconds"):
-                for dataset in leaves(loader["dataset"]):
+                for dataset in leaf_datasets(loader["dataset"]):
                     if dataset.get("type") == "GroundingDataset":
                         dataset["row_seconds"] = spec.clip_seconds / spec.get("clip_pool", 1)
 
@@ -158,7 +158,7 @@ class GroundingRunner(Runner):
             return super().build_visualizer(visualizer)
 
     def load_checkpoint(self, *args: Any, **options: Any) -> Any:
-        with checkpoints.in_runner():
+        with checkpoints.safe_runner_io():
             return super().load_checkpoint(*args, **options)
 
     def resume(self, filename: str, *args: Any, **options: Any) -> None:

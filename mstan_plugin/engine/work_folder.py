@@ -75,13 +75,13 @@ class WorkFolder:
         with replacing(self._last) as scratch:
             scratch.write_text(os.path.abspath(path))
 
-    def aside(self, timestamp: str) -> Path:
+    def backup_dir(self, timestamp: str) -> Path:
         """Where a run moves the files of the one before."""
         return self.path / f"before_{timestamp}"
 
-    def set_aside(self, file: Path, timestamp: str) -> Path:
+    def back_up(self, file: Path, timestamp: str) -> Path:
         """Move an earlier run's file out of the way."""
-        target = self.aside(timestamp) / file.name
+        target = self.backup_dir(timestamp) / file.name
         while target.exists():
             target = target.parent.with_name(f"{target.parent.name}+") / file.name
         target.parent.mkdir(exist_ok=True)
@@ -96,7 +96,7 @@ class WorkFolder:
             if is_one_of(target, inputs):
                 target = target.with_stem(f"{target.stem}_filled")
             else:
-                self.set_aside(target, timestamp)
+                self.back_up(target, timestamp)
         with replacing(target) as scratch:
             scratch.write_bytes(text.encode())
         return target

@@ -34,7 +34,7 @@ def _free_bytes(device: torch.device) -> int:
     return free
 
 
-class _Kept(NamedTuple):
+class _Cached(NamedTuple):
     weight: Tensor  # a view of what it was made from
     size: Pair
     spectrum: Spectrum
@@ -53,7 +53,7 @@ class Spectra:
     """The spectra of a model's large kernels. They live as long as this does, and serve only within `scope`."""
 
     def __init__(self) -> None:
-        self.kept: dict[nn.Module, _Kept] = {}
+        self.kept: dict[nn.Module, _Cached] = {}
         weakref.finalize(self, _release, self.kept).atexit = False
 
     @contextlib.contextmanager
@@ -85,7 +85,7 @@ class Spectra:
                 make = PackedSpectrum
                 memory.expect(2 * needed)
             with without_autocast(weight.device):
-                self.kept[layer] = _Kept(weight, size, make(weight, size, dtype))
+                self.kept[layer] = _Cached(weight, size, make(weight, size, dtype))
             edits.watch(weight)
         return self.kept[layer].spectrum
 

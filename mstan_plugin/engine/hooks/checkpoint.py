@@ -16,7 +16,7 @@ from ...files import is_one_of, remove_abandoned, replacing
 from ...registry import HOOKS
 from ..work_folder import WorkFolder
 
-_OURS = re.compile(r"(best_.+_)?(epoch|iter)_\d+\.pth")
+_CHECKPOINT_NAME = re.compile(r"(best_.+_)?(epoch|iter)_\d+\.pth")
 _SIGNS = {"greater": 1, "less": -1}
 
 
@@ -58,24 +58,28 @@ class SafeCheckpointHook(Hook):
         self._training = True
         barrier()  # every process must have loaded its checkpoint before any moves
         if runner.rank == 0:
-            self._take_over(runner, WorkFolder(runner.work_dir))
+            self._back_up_others(runner, WorkFolder(runner.work_dir))
 
-    def _take_over(self, runner: Runner, folder: WorkFolder) -> None:
+    def _back_up_others(self, runner: Runner, folder: WorkFolder) -> None:
         """Leave only this run's checkpoints in the folder, so that `best_*.pth` names one file."""
         hub = runner.message_hub
         resumed = Path(runner._load_from or folder.last_checkpoint or "") if runner.iter else None
         kept = [os.path.basename(name) for name in hub.get_info("kept_ckpts", [])]
         best = os.path.basename(hub.get_info("best_ckpt", ""))
-        at_home = resumed is not None and is_one_of(resumed, [folder.path / name for name in kept])
-        own = [*kept, best] if at_home else []
+        in_place = resumed is not None and is_one_of(resumed, [folder.path / name for name in kept])
+        own = [*kept, best] if in_place else []
         remove_abandoned(folder.path)
         for path in sorted(folder.path.iterdir()):
-            if _OURS.fullmatch(path.name) and path.name not in own and not is_one_of(path, filter(None, [resumed])):
-                runner.logger.info(f"An earlier run's {path.name} is now {folder.set_aside(path, runner.timestamp)}")
+            if (
+                _CHECKPOINT_NAME.fullmatch(path.name)
+                and path.name not in own
+                and not is_one_of(path, filter(None, [resumed]))
+            ):
+                runner.logger.info(f"An earlier run's {path.name} is now {folder.back_up(path, runner.timestamp)}")
         folder.last_checkpoint = resumed
-        hub.update_info("kept_ckpts", kept if at_home else [])
+        hub.update_info("kept_ckpts", kept if in_place else [])
         if resumed and best and not (folder.path / best).exists():
-            if _OURS.fullmatch(best) and resumed.with_name(best).is_file():
+            if _CHECKPOINT_NAME.fullmatch(best) and resumed.with_name(best).is_file():
                 with replacing(folder.path / best) as scratch:
                     shutil.copyfile(resumed.with_name(best), scratch)
             else:
@@ -141,7 +145,7 @@ class SafeCheckpointHook(Hook):
         hub.update_info("kept_ckpts", kept[len(stale) :])
 
         def write(name: str, resumable: bool) -> None:
-            with checkpoints.in_runner():
+            with checkpoints.safe_runner_io():
                 runner.save_checkpoint(
                     str(folder.path),
                     name,
@@ -159,5 +163,5 @@ class SafeCheckpointHook(Hook):
         write(name, resumable=self.save_optimizer)
         folder.last_checkpoint = folder.path / name
         for old in map(os.path.basename, stale):
-            if _OURS.fullmatch(old):
+            if _CHECKPOINT_NAME.fullmatch(old):
                 (folder.path / old).unlink(missing_ok=True)

@@ -16,7 +16,7 @@ from ... import progress
 from ...evaluation import analysis, protocol
 from ...registry import HOOKS
 from ...structures.query import Query
-from .grounding import bare_model, datasets_in
+from ..runner_state import loop_datasets, unwrapped_model
 
 _SHOWN = ("R1@0.5", "R1@0.7", "mIoU")
 _TRUSTS = (0.0, 0.25, 0.5, 1.0)
@@ -37,7 +37,7 @@ def _fixed_guess(labels: Sequence[Query], asked: Sequence[Query]) -> dict[str, d
 
 def _trained_on(items: list[dict], runner: Runner) -> Any:
     """A copy of the model as it stands, after the run's epochs on these items."""
-    original, size = bare_model(runner), runner.cfg.train_dataloader.batch_size
+    original, size = unwrapped_model(runner), runner.cfg.train_dataloader.batch_size
     frozen = {id(weight): weight for weight in original.parameters() if not weight.requires_grad}
     model = copy.deepcopy(original, frozen).train()
     wrapper, order = build_optim_wrapper(model, runner.cfg.optim_wrapper), random.Random(runner.seed)
@@ -95,7 +95,7 @@ class ChoosingHook(Hook):
         self._training = True
 
     def _compare(self, runner: Runner) -> dict[str, dict[str, float]]:
-        model, (train, val) = bare_model(runner), map(datasets_in, (runner.train_loop, runner.val_loop))
+        model, (train, val) = unwrapped_model(runner), map(loop_datasets, (runner.train_loop, runner.val_loop))
         labels, asked = ([query for each in part for query in each.queries if query.windows] for part in (train, val))
         if not (labels and asked):
             return {}

@@ -15,20 +15,20 @@ from ...registry import HOOKS
 from .. import run_summary
 from ..work_folder import WorkFolder
 
-_SHOWN = ("R1@0.5", "R1@0.7", "mIoU")
+_MAIN_SCORES = ("R1@0.5", "R1@0.7", "mIoU")
 _MOST_SCORES = 6
 
 
-def keep_to_file(logger: logging.Logger) -> None:
+def quiet_console(logger: logging.Logger) -> None:
     """Let only warnings through to the terminal, unless the log level asks for debugging."""
     for handler in logger.handlers:
         if not isinstance(handler, logging.FileHandler) and handler.level == logging.INFO:
             handler.setLevel(logging.WARNING)
 
 
-def _shown(metrics: Mapping[str, Any]) -> dict[str, str]:
+def _score_cells(metrics: Mapping[str, Any]) -> dict[str, str]:
     numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
-    usual = [name for name in numbers if name.endswith(_SHOWN) and "phrase/" not in name]
+    usual = [name for name in numbers if name.endswith(_MAIN_SCORES) and "phrase/" not in name]
     return {name: f"{numbers[name]:.2f}" for name in (usual or list(numbers))[:_MOST_SCORES]}
 
 
@@ -47,11 +47,11 @@ class ProgressHook(Hook):
     priority = "LOWEST"  # by then the checkpoint hook has chosen the best
 
     def __init__(self, brief: bool = False) -> None:
-        self.brief, self._shows, self._training = brief, False, False
+        self.brief, self._visible, self._training = brief, False, False
         self._bar: Progress | None = None
         self._columns: list[str] = []
         self._losses: list[float] = []
-        self._last_row, self._best, self._since = -1, None, 0.0
+        self._last_row, self._best, self._start_time = -1, None, 0.0
 
     def close(self) -> None:
         if self._bar:
@@ -61,14 +61,14 @@ class ProgressHook(Hook):
     def _advance(self, description: str, done: int, total: int) -> None:
         # The bar starts with the first step, since what comes before has bars of its own.
         if self._bar is None:
-            self._bar = progress.bars(self._shows)
+            self._bar = progress.bars(self._visible)
             self._bar.speed_estimate_period = math.inf  # so that the estimate holds the validations too
             self._bar.add_task(description, total=total, completed=done)
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], description=description, completed=done)
 
     def _print(self, *lines: str) -> None:
-        if not (self._shows and lines):
+        if not (self._visible and lines):
             return
         if self._bar:
             self._bar.stop()
@@ -76,27 +76,27 @@ class ProgressHook(Hook):
         if self._bar:
             self._bar.start()
 
-    def _tell(self, *lines: str) -> None:
+    def _print_detail(self, *lines: str) -> None:
         if not self.brief:
             self._print(*lines)
 
     def _introduce(self, runner: Runner, loops: dict[str, Any]) -> None:
-        lines = [*run_summary.sizes(loops), run_summary.model_line(runner)]
+        lines = [*run_summary.dataset_sizes(loops), run_summary.model_line(runner)]
         for line in lines:
             runner.logger.info(line)
-        self._tell(*run_summary.notes(loops), *lines, f"The full log is {runner.logger.log_file}")
+        self._print_detail(*run_summary.annotation_notes(loops), *lines, f"The full log is {runner.logger.log_file}")
 
     def before_run(self, runner: Runner) -> None:
-        keep_to_file(runner.logger)
-        self._shows = runner.rank == 0 and any(handler.level <= logging.INFO for handler in runner.logger.handlers)
+        quiet_console(runner.logger)
+        self._visible = runner.rank == 0 and any(handler.level <= logging.INFO for handler in runner.logger.handlers)
 
     def before_train(self, runner: Runner) -> None:
         self._introduce(runner, {"Training": runner.train_loop, "Validation": runner.val_loop})
-        if (aside := WorkFolder(runner.work_dir).aside(runner.timestamp)).exists():
-            self._tell(f"An earlier run's files are now in {aside}")
-        self._training, self._since, self._best = True, time.monotonic(), runner.message_hub.get_info("best_ckpt")
+        if (backup := WorkFolder(runner.work_dir).backup_dir(runner.timestamp)).exists():
+            self._print_detail(f"An earlier run's files are now in {backup}")
+        self._training, self._start_time, self._best = True, time.monotonic(), runner.message_hub.get_info("best_ckpt")
         if runner.iter:
-            self._tell(f"Resumed after epoch {runner.epoch}, step {runner.iter:,}")
+            self._print_detail(f"Resumed after epoch {runner.epoch}, step {runner.iter:,}")
 
     def before_train_epoch(self, runner: Runner) -> None:
         self._row_without_validation(runner)
@@ -115,7 +115,7 @@ class ProgressHook(Hook):
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
         if self._training and runner.iter != self._last_row:
-            self._row(runner, _shown(metrics or {}))
+            self._row(runner, _score_cells(metrics or {}))
 
     def _row_without_validation(self, runner: Runner) -> None:
         if self._losses:
@@ -123,7 +123,7 @@ class ProgressHook(Hook):
 
     def _row(self, runner: Runner, scores: dict[str, str]) -> None:
         by_epoch, best = isinstance(runner.train_loop, EpochBasedTrainLoop), runner.message_hub.get_info("best_ckpt")
-        minutes, seconds = divmod(round(time.monotonic() - self._since), 60)
+        minutes, seconds = divmod(round(time.monotonic() - self._start_time), 60)
         cells = {"epoch": str(runner.epoch)} if by_epoch else {"step": str(runner.iter)}
         cells["loss"] = f"{sum(self._losses) / len(self._losses):#.4g}" if self._losses else ""
         cells |= scores | {"time": f"{minutes}:{seconds:02d}"}
@@ -138,10 +138,10 @@ class ProgressHook(Hook):
         if rows := runner.message_hub.get_info("comparison"):
             names = list(dict.fromkeys(name for scores in rows.values() for name in scores))
             width = max(map(len, rows))
-            self._tell("", f"{'':{width}}  {_aligned(names, names)}")
+            self._print_detail("", f"{'':{width}}  {_aligned(names, names)}")
             for label, scores in rows.items():
                 cells = (f"{scores[name]:.2f}" if name in scores else "" for name in names)
-                self._tell(f"{label:{width}}  {_aligned(cells, names)}")
+                self._print_detail(f"{label:{width}}  {_aligned(cells, names)}")
 
     def before_test(self, runner: Runner) -> None:
         self._introduce(runner, {"Test": runner.test_loop})

@@ -11,8 +11,6 @@ from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...datasets.grounding import GroundingDataset
-from ...datasets.wrappers import leaves
 from ...errors import InputError
 from ...evaluation import protocol
 from ...extraction.source import VideoFeatures
@@ -21,6 +19,7 @@ from ...registry import HOOKS
 from ...structures.data_sample import GroundingDataSample
 from ...structures.query import Query
 from ...video.decoding import thumbnails
+from ..runner_state import loop_datasets, loop_queries
 
 _COUNT = 10
 
@@ -47,14 +46,14 @@ def _extremes(cases: Iterable[_Case]) -> list[_Case]:
 
 
 def _video_file(runner: Runner, vid: str) -> Path | None:
-    for dataset in leaves(runner.test_dataloader.dataset):
-        if isinstance(dataset, GroundingDataset) and isinstance(features := dataset.features.parts[0], VideoFeatures):
+    for dataset in loop_datasets(runner.test_loop):
+        if isinstance(features := dataset.features.parts[0], VideoFeatures):
             with contextlib.suppress(InputError):  # it is another dataset's
                 return features.videos[vid]
     return None
 
 
-def _drawn(case: _Case, video: Path | None) -> _Case:
+def _draw(case: _Case, video: Path | None) -> _Case:
     from ...visualization import figure
 
     assert case.data_sample
@@ -81,8 +80,7 @@ class ExtremesHook(Hook):
     def before_test(self, runner: Runner) -> None:
         if os.path.exists(self.folder) and not os.path.isdir(self.folder):
             raise InputError(f"{self.folder}: is a file. Give a folder as `show_dir`.")
-        datasets = [leaf for leaf in leaves(runner.test_dataloader.dataset) if isinstance(leaf, GroundingDataset)]
-        if datasets and not any(query.windows for dataset in datasets for query in dataset.queries):
+        if (queries := loop_queries(runner.test_loop)) and not any(query.windows for query in queries):
             raise InputError("The test's annotations have no moments, so none is worst or best. Leave out `show_dir`.")
 
     def after_test_iter(
@@ -99,7 +97,7 @@ class ExtremesHook(Hook):
     def after_test_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
         from ...visualization.visualizer import save_image
 
-        own, self._cases = [_drawn(case, _video_file(runner, case.query.vid)) for case in self._cases], []
+        own, self._cases = [_draw(case, _video_file(runner, case.query.vid)) for case in self._cases], []
         cases = _extremes(case for share in all_gather_object(own) for case in share)
         if runner.rank == 0:
             half = len(cases) // 2
