@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from helpers import read_jsonl
 
-from mstan_plugin import GroundingInferencer
+from mstan_plugin import GroundingInferencer, InputError
+from mstan_plugin.compat import checkpoints
 from mstan_plugin.config import load_config
 
-CHECKPOINTS = sorted((Path(__file__).parent / "data" / "stored").glob("*/*.pth"))
+STORED = Path(__file__).parent / "data" / "stored"
+CHECKPOINTS = sorted(STORED.glob("*/*.pth"))
 
 
 @pytest.mark.parametrize("checkpoint", CHECKPOINTS, ids=lambda path: f"{path.parent.name}-{path.stem}")
@@ -20,11 +22,34 @@ def test_a_released_checkpoint_gives_its_predictions_on_released_features(checkp
     np.testing.assert_allclose(found["pred_relevant_windows"], expected["pred_relevant_windows"], rtol=1e-3)
 
 
-def test_a_released_checkpoint_opens_with_the_shipped_config_that_it_came_from():
-    checkpoint = CHECKPOINTS[0].with_name("mstrm.pth")
-    cfg = load_config("mstrm-small_custom", {"model.backbone.channels": 6, "model.head.joint_channels": 6})
+DEMO_TEXT = {"_delete_": True, "type": "GloveLSTM", "layers": 1}
+
+
+@pytest.mark.parametrize(
+    ("folder", "options"),
+    [("format1", {}), ("format2", {"model.text_backbone": DEMO_TEXT, "model.similarity.channels": 4})],
+)
+def test_a_released_checkpoint_opens_with_the_shipped_config_that_it_came_from(folder, options):
+    checkpoint = STORED / folder / "mstrm.pth"
+    cfg = load_config("mstrm-small_custom", {"model.backbone.channels": 6, "model.head.joint_channels": 6} | options)
     with_config, alone = (
         GroundingInferencer(model, checkpoint)(checkpoint.with_name("video.npz"), "the red square")
         for model in (cfg, None)
     )
     assert with_config == alone
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ({"format": 4}, "written by a newer mstan, in format 4"),
+        ({"format": 3}, "damaged"),
+        ({"format": 2, "model": None}, "damaged"),
+        ({"format": "3"}, "damaged"),
+        (None, "damaged"),
+    ],
+)
+def test_a_newer_checkpoint_is_told_from_a_damaged_one(record, message):
+    checkpoints.save({"mstan": record}, "a.pth")
+    with pytest.raises(InputError, match=message):
+        GroundingInferencer(weights="a.pth")

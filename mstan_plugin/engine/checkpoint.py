@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import torch
 from mmengine.config import Config, ConfigDict
 from torch import Tensor, nn
 
@@ -24,7 +25,7 @@ from ..models import FeatureSpec
 from ..registry import MODELS, PHRASE_EXTRACTORS
 
 KEY = "mstan"
-FORMAT = 2  # which may name its text encoder in place of holding it
+FORMAT = 3
 _ENCODER = "text_backbone.encoder."
 
 
@@ -39,14 +40,14 @@ def build_model(config: dict) -> Any:
     return MODELS.build(copy.deepcopy(config), default_args={"type": "Grounder"})
 
 
-def _parts(config: Any) -> Iterator[Mapping]:
+def _nested_dicts(config: Any) -> Iterator[Mapping]:
     """Every dict in a config, however deep."""
     if isinstance(config, Mapping):
         yield config
         config = list(config.values())
     if isinstance(config, list | tuple):
         for value in config:
-            yield from _parts(value)
+            yield from _nested_dicts(value)
 
 
 def _settings(part: Mapping, place: str) -> Iterator[tuple[str, Any]]:
@@ -77,27 +78,48 @@ def _differences(theirs: Mapping, ours: Mapping) -> list[str]:
     ]
 
 
+def _migrate(contents: dict) -> None:
+    """Bring a checkpoint of format 1 or 2 up to this one, in place.
+
+    Format 2 kept `trust` in its record, and format 1 had none. It is now a buffer of the models that have a text model.
+    """
+    record = contents[KEY]
+    trust, model = float(record.pop("trust", 1)), record["model"]
+    if model.get("untrained_weight") is not None and (model.get("similarity") or {}).get("text_model"):
+        contents["state_dict"]["trust"] = torch.tensor(trust)
+        if "ema_state_dict" in contents:
+            contents["ema_state_dict"]["module.trust"] = torch.tensor(trust)
+    record["format"] = FORMAT
+
+
 class ModelCheckpoint:
     """Loads, verifies, builds and saves.
 
     Args:
-        contents: What the file holds.
+        contents: What the file holds. An older format is migrated in place, so that a Runner loads the new one.
     """
 
     def __init__(self, contents: Any, path: PathLike) -> None:
-        if not isinstance(contents, dict) or KEY not in contents or "state_dict" not in contents:
+        if not isinstance(contents, dict) or KEY not in contents:
             raise InputError(f"{path}: not an mstan checkpoint. For the papers' released weights, run mstan convert.")
-        self.contents, self.path = contents, path
+        self.path = path
+        stored_format = contents[KEY].get("format") if isinstance(contents[KEY], dict) else None
+        if isinstance(stored_format, int) and stored_format > FORMAT:
+            raise InputError(
+                f"{path}: written by a newer mstan, in format {stored_format}; this one reads up to {FORMAT}. "
+                "Upgrade mstan."
+            )
         try:
-            if contents[KEY]["format"] > FORMAT:
-                raise InputError(f"{path}: written by a newer mstan. Upgrade mstan.")
-            self.config: dict = {"type": "Grounder", **contents[KEY]["model"]}
+            if contents[KEY]["format"] < FORMAT:
+                _migrate(contents)
+            self.weights: dict[str, Tensor] = contents["state_dict"]
             self.assets: dict | None = contents[KEY]["assets"]
-            self.trust = float(contents[KEY].get("trust", 1))
-            stored = self.config["data_preprocessor"]
-            self.features = {key: stored[key] for key in inspect.signature(FeatureSpec).parameters if key in stored}
-            self.spec = FeatureSpec(**self.features)
-        except (KeyError, TypeError, ValueError):
+            model = contents[KEY]["model"]
+            keys = inspect.signature(FeatureSpec).parameters  # and so no `type`
+            features = {key: model["data_preprocessor"][key] for key in keys if key in model["data_preprocessor"]}
+            self.config: dict = {"type": "Grounder", **model, "data_preprocessor": features}
+            self.spec = FeatureSpec(**features)
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise InputError(f"{path}: its record of the model is damaged. Copy or download it again.") from None
 
     @classmethod
@@ -109,7 +131,7 @@ class ModelCheckpoint:
         """What to add to MMEngine's checkpoint of a model."""
         export = getattr(model.text_backbone, "export", None)
         assets = export() if export else None
-        return {KEY: {"format": FORMAT, "model": config, "assets": assets, "trust": model.trust or 0.0}}
+        return {KEY: {"format": FORMAT, "model": config, "assets": assets}}
 
     @classmethod
     def save(cls, config: dict, model: nn.Module, path: PathLike, weights: dict[str, Tensor] | None = None) -> None:
@@ -133,7 +155,7 @@ class ModelCheckpoint:
             elif "text_model" in theirs:
                 branch.text_model = theirs["text_model"]
         if "data_preprocessor" in cfg and cfg.data_preprocessor.get("width") is None:
-            cfg.data_preprocessor.update(self.features)
+            cfg.data_preprocessor.update(self.config["data_preprocessor"])
             if cfg.get("fit_scales") and "scales" in model.neck and "scales" in self.config["neck"]:
                 model.neck.scales, model.time_axis.clips = (
                     self.config["neck"]["scales"],
@@ -159,15 +181,15 @@ class ModelCheckpoint:
             recipes.append(choose_recipe(choice, recorded, recorded.seconds if recorded else unrecorded_rate))
         return recipes
 
-    def _own_config(self) -> dict:
+    def _registered_config(self) -> dict:
         PHRASE_EXTRACTORS.import_from_location()
         registered = [*MODELS.module_dict, *PHRASE_EXTRACTORS.module_dict]
-        for part in _parts({**self.config, "data_preprocessor": None}):
+        for part in _nested_dicts({**self.config, "data_preprocessor": None}):
             if part.get("type", "Grounder") not in registered or part.get("_scope_", "mstan_plugin") != "mstan_plugin":
                 raise InputError(
                     f"{self.path}: its model uses {part.get('type')!r}, which is not registered. Give its config too."
                 )
-        return {**self.config, "data_preprocessor": self.features}
+        return self.config
 
     def build(self, config: dict) -> Any:
         """A config's model without the weights, but on this checkpoint's word vectors or tokenizer."""
@@ -196,7 +218,7 @@ class ModelCheckpoint:
         named = source or getattr(text, "is_on_hub", False)
         theirs, ours = (
             {key: tuple(value.shape) for key, value in weights.items() if not (named and key.startswith(_ENCODER))}
-            for weights in (self.contents["state_dict"], model.state_dict())
+            for weights in (self.weights, model.state_dict())
         )
         return _differences(theirs, ours)
 
@@ -225,9 +247,8 @@ class ModelCheckpoint:
         if cfg:
             cfg = copy.deepcopy(cfg)
             self.fill_in(cfg)
-        config = model_config(cfg) if cfg else self._own_config()
+        config = model_config(cfg) if cfg else self._registered_config()
         model = self.build(config)
         self.verify(config, model)
-        model.load_state_dict(self.contents["state_dict"])
-        model.trust = self.trust
+        model.load_state_dict(self.weights)
         return model.eval()

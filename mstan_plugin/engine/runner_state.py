@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mmengine.hooks import EMAHook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
@@ -19,3 +20,14 @@ def loop_datasets(*loops: Any) -> list[GroundingDataset]:
 
 def loop_queries(*loops: Any) -> list[Query]:
     return [query for dataset in loop_datasets(*loops) for query in dataset.queries]
+
+
+def averaged_models(runner: Runner) -> list[Any]:
+    """The copies of the model that hold a weight average. Checkpoints save these."""
+    return [hook.ema_model.module for hook in runner.hooks if isinstance(hook, EMAHook)]
+
+
+def set_trust(runner: Runner, trust: float) -> None:
+    """Also in a weight average, which would only take it over at the next training step."""
+    for model in (unwrapped_model(runner), *averaged_models(runner)):
+        model.trust.fill_(trust)

@@ -61,7 +61,7 @@ class Grounder(BaseModel):
         tidy_queries: Let case, spacing and a final stop make no difference.
 
     Attributes:
-        trust: From 0, the untrained model, to 1, the trained one. Training's first step makes it 1 unless it is set.
+        trust: From 0, the untrained model, to 1, the trained one. In the state dict only beside a text model.
     """
 
     adjustable = ("data_preprocessor", "losses", "decoder", "augmentation")
@@ -103,7 +103,7 @@ class Grounder(BaseModel):
         self.zero_shot, self.untrained_weight, self.tidy_queries = None, untrained_weight or 0.0, tidy_queries
         if untrained_weight is not None and reads_text:
             self.zero_shot = ZeroShot(self.similarity.pretrained)
-        self.trust: float | None = None
+        self.trust = nn.Buffer(torch.ones(()), persistent=self.zero_shot is not None)
         self.losses = nn.ModuleDict({name: MODELS.build(loss) for name, loss in losses.items() if loss})
         self.decoder = MODELS.build(decoder)
 
@@ -124,8 +124,6 @@ class Grounder(BaseModel):
             raise InputError(f"The model has no mode {mode!r}. {suggest(mode, _MODES)}")
         if mode == "predict":
             return self.predict(inputs, data_samples)
-        if mode == "loss" and self.trust is None:
-            self.trust = 1.0
         streams, samples = self.place(inputs, data_samples)
         videos = self.encode_videos(streams, samples)
         texts = self.encode_texts([query for sample in samples for query in sample.queries])
@@ -295,17 +293,16 @@ class Grounder(BaseModel):
             asked: For each video, which of the queries to ask of it.
         """
         pretrained = dataclasses.replace(texts, sentences=texts.branches["untrained"]) if self.zero_shot else texts
-        if self.zero_shot and not self.trust:
+        trust = float(self.trust) if self.zero_shot else 1.0
+        if self.zero_shot and not trust:
             return self.zero_shot.ask(videos, queries, pretrained, asked)
         found = []
         for index, (own, whole) in enumerate(zip(asked, self.rank_tiles(videos, texts, asked), strict=True)):
             sample, scores = videos.samples[index].asked(queries[i] for i in own), whole.scores
-            if self.zero_shot and self.trust:
+            if self.zero_shot:
                 clips, own_texts = videos.clips[index], pretrained[own.start : own.stop]
                 logits = self.zero_shot.logits(clips, own_texts, whole.spans, sample.clip_seconds)
-                scores.sentences = (
-                    self.trust * scores.sentences + (1 - self.trust * (1 - self.untrained_weight)) * logits
-                )
+                scores.sentences = trust * scores.sentences + (1 - trust * (1 - self.untrained_weight)) * logits
                 scores.presence = self.zero_shot.log_chances(clips, own_texts, whole.spans[scores.sentences.argmax(1)])
             found.append(self._final(sample, whole))
         return found

@@ -42,7 +42,7 @@ def test_the_untrained_model_can_be_the_best_checkpoint(untrained, data, bert, m
     expected, ask = untrained
     assert best("w").name.endswith("epoch_0.pth") and ask(weights=best("w")) == pytest.approx(expected, abs=1e-4)
     last = checkpoints.load("w/epoch_2.pth")
-    assert last["mstan"]["trust"] == 1
+    assert last["state_dict"]["trust"] == last["ema_state_dict"]["module.trust"] == 1
     assert list(last["message_hub"]["runtime_info"]["comparison"])[:2] == ["Trained", "No training"]
 
 
@@ -55,9 +55,42 @@ def test_few_labels_are_trusted_as_far_as_cross_validation_says(trust, untrained
     labels = sum(len(read_jsonl(data / f"{split}.jsonl")) for split in ("train", "val"))
     assert [len(ious) for ious in seen[0].values()] == [labels] * 4
     mstan(*args, "train_cfg.max_epochs=3", "--text-model", "clip-like", "--resume")
-    assert best("w").name.endswith("epoch_3.pth") and checkpoints.load(best("w"))["mstan"]["trust"] == trust
+    assert best("w").name.endswith("epoch_3.pth") and checkpoints.load(best("w"))["state_dict"]["trust"] == trust
     if not trust:
         assert untrained[1](weights=best("w")) == pytest.approx(untrained[0], abs=1e-4)
+
+
+def test_trust_travels_in_the_state_dict_and_fine_tuning_starts_at_one(untrained, data, bert, mstan, monkeypatch):
+    monkeypatch.setattr(model_selection, "choose_trust", lambda ious: 0.25)
+    mstan(*train_args(data, "w", "train_cfg.max_epochs=1", config=CONFIG, bert=bert), "--text-model", "clip-like")
+    model = tiny_model(CONFIG, data, bert, {"model.similarity.text_model": "clip-like"})
+    assert model.trust == 1 and "trust" not in tiny_model(CONFIG, data, bert).state_dict()
+    model.load_state_dict(checkpoints.load(best("w"))["state_dict"])
+    assert model.trust == 0.25
+
+    options = f"load_from={best('w')}", "train_cfg.max_epochs=1", "default_hooks.choosing.type=EmptyCacheHook"
+    mstan(*train_args(data, "tuned", *options, config=CONFIG, bert=bert), "--text-model", "clip-like")
+    assert checkpoints.load(best("tuned"))["state_dict"]["trust"] == 1
+
+
+def test_format_2_keeps_its_trust_when_it_is_opened_or_resumed(untrained, data, bert, mstan, monkeypatch):
+    monkeypatch.setattr(model_selection, "choose_trust", lambda ious: 0.5)
+    args = train_args(data, "w", config=CONFIG, bert=bert)
+    mstan(*args, "--text-model", "clip-like")
+    old = checkpoints.load("w/epoch_2.pth")
+    old["mstan"] |= {"format": 2, "trust": old["state_dict"].pop("trust").item()}
+    del old["ema_state_dict"]["module.trust"]
+    checkpoints.save(old, "old.pth")
+    _, ask = untrained
+    assert GroundingInferencer(weights="old.pth").model.trust == 0.5
+    assert ask(weights="old.pth") == ask(weights="w/epoch_2.pth")
+
+    for work, start in (("from-old", "old.pth"), ("from-new", "w/epoch_2.pth")):
+        mstan(*args, "train_cfg.max_epochs=3", "--text-model", "clip-like", "--work-dir", work, "--resume", start)
+    from_old, from_new = (checkpoints.load(f"{work}/epoch_3.pth") for work in ("from-old", "from-new"))
+    assert (from_old["mstan"]["format"], from_old["state_dict"]["trust"]) == (3, 0.5)
+    for key in ("state_dict", "ema_state_dict"):
+        torch.testing.assert_close(from_old[key], from_new[key])
 
 
 def test_a_gain_within_the_noise_earns_no_trust():

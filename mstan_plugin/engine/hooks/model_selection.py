@@ -16,7 +16,7 @@ from ... import progress
 from ...evaluation import analysis, protocol
 from ...registry import HOOKS
 from ...structures.query import Query
-from ..runner_state import loop_datasets, unwrapped_model
+from ..runner_state import loop_datasets, set_trust, unwrapped_model
 
 _SHOWN = ("R1@0.5", "R1@0.7", "mIoU")
 _TRUSTS = (0.0, 0.25, 0.5, 1.0)
@@ -60,7 +60,7 @@ def cross_validate(items: list[dict], runner: Runner) -> tuple[list[Query], dict
             held_out = [item for item in items if folds[item["data_samples"].vid] == fold]
             queries += [query for item in held_out for query in item["data_samples"].queries]
             for trust, windows in found.items():
-                model.trust = trust
+                model.trust.fill_(trust)
                 with torch.no_grad():
                     results = [result for item in held_out for result in model.val_step(pseudo_collate([item]))]
                 windows += [line["pred_relevant_windows"] for result in results for line in result.predictions]
@@ -104,17 +104,18 @@ class ChoosingHook(Hook):
         if not model.zero_shot:
             return _fixed_guess(labels, asked)
         if not few:
-            model.trust = 0.0
-            untrained, model.trust = runner.val_loop.run(), 1.0
+            set_trust(runner, 0.0)
+            untrained = runner.val_loop.run()
+            set_trust(runner, 1.0)
             return ({"No training": _shown(untrained)} if "mIoU" in untrained else {}) | _fixed_guess(labels, asked)
         items = [dataset[index] for dataset in train + val for index in range(len(dataset))]
         if len({item["data_samples"].vid for item in items}) < 2:
-            model.trust = 0.0  # nothing could show that one video's labels help on another
+            set_trust(runner, 0.0)  # nothing could show that one video's labels help on another
             return _fixed_guess(labels, asked)
         asked, scores = cross_validate(items, runner)
-        model.trust = choose_trust({trust: each["mIoU"] for trust, each in scores.items()})
+        set_trust(runner, choose_trust({trust: each["mIoU"] for trust, each in scores.items()}))
         runner.logger.info(f"Cross-validation on {len(asked)} queries trusts training by {model.trust:g}")
-        rows = {"Trained (cross-validated)": scores[model.trust], "No training": scores[0.0]}
+        rows = {"Trained (cross-validated)": scores[float(model.trust)], "No training": scores[0.0]}
         return {name: _shown(protocol.summarise(each)) for name, each in rows.items()} | _fixed_guess(labels, asked)
 
     def after_val_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:
