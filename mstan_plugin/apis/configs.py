@@ -1,4 +1,4 @@
-"""Pointing a config at a user's own data."""
+"""Writing a call's arguments into a config. What follows from the data is left to `engine.fitting`."""
 
 import math
 import os
@@ -57,6 +57,8 @@ def _recipes_for_videos(cfg: Config, data: Data, checkpoint: ModelCheckpoint | N
     dataset, spec = next(dataset_configs(cfg, *_PARTS)), cfg.data_preprocessor
     if not data.extractor and dataset.get("extractor") and not checkpoint:
         return choose_recipes(dataset["extractor"])
+    if checkpoint and spec.get("width") is None:
+        spec = checkpoint.config["data_preprocessor"]
     stored = [stream.get("extractor") for stream in [spec, *(spec.get("streams") or [])[1:]]]
     if checkpoint is None:
         return choose_recipes(data.extractor, [Recipe.from_dict(keys) for keys in stored] if all(stored) else [])
@@ -110,10 +112,10 @@ def set_text_model(cfg: Config, name: str) -> None:
     cfg.model.similarity.text_model = text_model
 
 
-def set_show_dir(cfg: Config, folder: PathLike) -> None:
+def set_show_dir(cfg: Config, folder: PathLike, checkpoint: ModelCheckpoint | None) -> None:
     """Have a test draw its worst and its best queries."""
     for file in (*picture_files(folder, "worst"), *picture_files(folder, "best")):
-        check_output(file, input_files(cfg))
+        check_output(file, input_files(cfg, checkpoint))
     cfg.custom_hooks = [*(cfg.get("custom_hooks") or []), {"type": "ExtremesHook", "folder": os.fspath(folder)}]
 
 
@@ -128,9 +130,11 @@ def _named_files(value: Any) -> Iterator[PathLike]:
         yield from walk(path)
 
 
-def input_files(cfg: Config) -> Iterator[PathLike]:
+def input_files(cfg: Config, checkpoint: ModelCheckpoint | None = None) -> Iterator[PathLike]:
     """Every file that a run of this config could read."""
     yield from config_files(cfg)
+    if checkpoint:
+        yield from _named_files(checkpoint.config)
     yield from _named_files([cfg[key] for key in cfg if not key.endswith("_evaluator")])
     for dataset in dataset_configs(cfg, *_PARTS):
         for file in annotation_splits(dataset.get("ann_file")).values():

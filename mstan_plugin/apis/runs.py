@@ -50,14 +50,14 @@ def _config(config: PathLike | Config, options: dict | None, work_dir: PathLike 
     return cfg
 
 
-def _check_outputs(part: str, cfg: Config, *earlier: Config) -> None:
+def _check_outputs(part: str, checkpoint: ModelCheckpoint | None, cfg: Config, *earlier: Config) -> None:
     """Refuse predictions that would replace an input of the config, or of what it was before the overrides."""
     evaluator = cfg.get(f"{part}_evaluator")
     if not isinstance(evaluator, dict) or not evaluator.get("out"):
         return
     splits = {split for dataset in dataset_configs(cfg, part) for split in annotation_splits(dataset.get("ann_file"))}
     for split in splits:
-        inputs = (file for each in (cfg, *earlier) for file in configs.input_files(each))
+        inputs = (file for each in (cfg, *earlier) for file in configs.input_files(each, checkpoint))
         check_output(predictions_file(evaluator["out"], split), inputs)
 
 
@@ -117,7 +117,7 @@ def train(
         configs.set_data(cfg, Data(**data), stored, cfg_options)
         if text_model:
             configs.set_text_model(cfg, text_model)
-        _check_outputs("val", cfg)
+        _check_outputs("val", stored, cfg)
         runner = _runner(cfg)
         runner.train()
     if best := runner.message_hub.get_info("best_ckpt"):
@@ -152,8 +152,6 @@ def test(
     cfg = _config(config, cfg_options, work_dir, launcher)
     original = copy.deepcopy(cfg)
     stored = None if checkpoint is None else ModelCheckpoint.load(checkpoint)
-    if stored:
-        stored.fill_in(cfg)  # first, since the flags override it
     if ann:
         configs.set_annotations(cfg, "test", ann)
     configs.set_data(cfg, Data(**data), stored, cfg_options)
@@ -163,8 +161,8 @@ def test(
     if out:
         cfg.test_evaluator.out = os.fspath(out)
     if show_dir:
-        configs.set_show_dir(cfg, show_dir)
-    _check_outputs("test", cfg, original)
+        configs.set_show_dir(cfg, show_dir, stored)
+    _check_outputs("test", stored, cfg, original)
     for key in ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler"):
         cfg[key] = None
     runner = _runner(cfg)

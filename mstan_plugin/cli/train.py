@@ -26,8 +26,8 @@ def _cfg_options(args: argparse.Namespace) -> dict[str, Any] | None:
 
 def _run_options(args: argparse.Namespace) -> dict[str, Any]:
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
-    options = {"work_dir": args.work_dir, "amp": args.amp, "launcher": args.launcher, "cfg_options": _cfg_options(args)}
-    return options | data_of(args)
+    options = {name: getattr(args, name) for name in ("work_dir", "amp", "launcher", "text_model")}
+    return options | {"cfg_options": _cfg_options(args)} | data_of(args)
 
 
 def train(args: argparse.Namespace) -> None:
@@ -36,8 +36,9 @@ def train(args: argparse.Namespace) -> None:
 
     from ..apis import runs
 
-    options = {"resume": args.resume, "seed": args.seed, "text_model": args.text_model} | _run_options(args)
-    checkpoint = runs.train(args.config, args.train_ann, args.val_ann, **options)
+    checkpoint = runs.train(
+        args.config, args.train_ann, args.val_ann, resume=args.resume, seed=args.seed, **_run_options(args)
+    )
     if is_main_process():
         print(f"The model is in {checkpoint}")
 
@@ -48,8 +49,9 @@ def test(args: argparse.Namespace) -> None:
 
     from ..apis import runs
 
-    options = _run_options(args) | ({"text_model": args.text_model} if args.text_model else {})
-    metrics = runs.test(args.config, args.checkpoint, args.ann, out=args.out, show_dir=args.show_dir, **options)
+    metrics = runs.test(
+        args.config, args.checkpoint, args.ann, out=args.out, show_dir=args.show_dir, **_run_options(args)
+    )
     if not (metrics and is_main_process()):
         return
     scores: dict[str, dict[str, float]] = {}

@@ -1,9 +1,10 @@
 """The dataset: videos with their queries."""
 
+import copy
 import dataclasses
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,14 +82,20 @@ class GroundingDataset(BaseDataset):
             raise InputError("This config names no features. Give `videos` or `features`.")
         self.splits = {split: papers.require_path(path) for split, path in annotation_splits(ann_file).items()}
         self.durations, self.row_seconds = durations, row_seconds
-        self.notes: list[str] = []  # what had to be mended in the files
+        self.notes: list[str] = []  # what had to be corrected in the files
         self.clip, self.holdout, self.max_queries, self.check_lengths = clip, holdout, max_queries, check_lengths
         self.label_fps = label_fps
         self._cache: dict[str, np.ndarray] = {}
         self._cached_bytes = 0
         metainfo = {"clipped": clip, "counts": {}}
-        super().__init__(None, metainfo, None, {}, indices=indices, serialize_data=False, test_mode=test_mode)
+        super().__init__(
+            None, metainfo, None, {}, indices=indices, serialize_data=False, test_mode=test_mode, lazy_init=True
+        )
         self.pipeline = Compose(list(pipeline))
+        super().full_init()  # the annotations alone
+
+    def full_init(self) -> None:
+        """Extract the features that the store lacks. A Runner calls this as it builds a loader."""
         self.features.prepare(self.video_durations)
 
     def _measure(self, labelled_until: Mapping[str, float]) -> dict[str, float]:
@@ -120,11 +127,13 @@ class GroundingDataset(BaseDataset):
         return [dataclasses.replace(query, split=split) for query in queries] if split else queries
 
     def load_data_list(self) -> list[dict]:
+        return self._samples(query for split, path in self.splits.items() for query in self._read(split, path))
+
+    def _samples(self, queries: Iterable[Query]) -> list[dict]:
         videos: dict[tuple[str, float], list[Query]] = {}
-        for split, path in self.splits.items():
-            for query in self._read(split, path):
-                assert query.duration is not None
-                videos.setdefault((query.vid, query.duration), []).append(query)
+        for query in queries:
+            assert query.duration is not None
+            videos.setdefault((query.vid, query.duration), []).append(query)
         # Videos of like length share a test batch, which then needs little padding.
         order = sorted(videos, key=lambda video: video[1]) if self.test_mode else videos
         return [
@@ -132,6 +141,14 @@ class GroundingDataset(BaseDataset):
             for video in order
             for i in range(0, len(videos[video]), self.max_queries)
         ]
+
+    def of_videos(self, vids: Container[str], like: "GroundingDataset") -> "GroundingDataset":
+        """The labelled queries of these videos, grouped and transformed as in another dataset."""
+        subset = copy.copy(self)
+        subset.pipeline, subset.max_queries, subset.test_mode = like.pipeline, like.max_queries, like.test_mode
+        subset.data_list = subset._samples(query for query in self.queries if query.windows and query.vid in vids)
+        subset._cache = dict(self._cache)
+        return subset
 
     def get_data_info(self, index: int) -> dict:
         return self.data_list[index]  # samples are immutable, so MMEngine's deep copy is not needed

@@ -1,4 +1,4 @@
-"""Looking inside MMEngine's dataset wrappers."""
+"""Datasets and their configs, inside MMEngine's wrappers."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +14,11 @@ def leaf_datasets(dataset: Any) -> Iterator[Any]:
         yield from leaf_datasets(fields["dataset"])
     else:
         yield dataset
+
+
+def as_config(dataset: Any) -> dict:
+    """A config that builds this very dataset. Given the dataset itself, a Runner would copy it."""
+    return {"type": lambda: dataset}
 
 
 def dataset_configs(cfg: Any, *parts: str) -> Iterator[dict]:

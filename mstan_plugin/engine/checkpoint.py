@@ -23,6 +23,7 @@ from ..features.recipe import Recipe
 from ..files import PathLike
 from ..models import FeatureSpec
 from ..registry import MODELS, PHRASE_EXTRACTORS
+from .fitting import fit_to_checkpoint
 
 KEY = "mstan"
 FORMAT = 3
@@ -138,30 +139,6 @@ class ModelCheckpoint:
         """Write a model that no Runner trained, with its own weights or with these."""
         checkpoints.save({"meta": {}, "state_dict": weights or model.state_dict(), **cls.record(config, model)}, path)
 
-    def fill_in(self, cfg: Config) -> None:
-        """Give a config this model's way to split words, and what a config for users' data leaves open."""
-        model = cfg.get("model", {})
-        if "tokenizer" in self.config["text_backbone"] and "tokenizer" in model.get("text_backbone", {}):
-            model.text_backbone.tokenizer = self.config["text_backbone"]["tokenizer"]
-        for key in ("untrained_weight", "tidy_queries"):  # which a shipped config has, and its older checkpoints lack
-            if key in model and key not in self.config:
-                model[key] = None
-        if model.get("span_embedding") and "placeless" not in (self.config.get("span_embedding") or {}):
-            model.span_embedding.pop("placeless", None)
-        if (branch := model.get("similarity")) and not branch.get("text_model"):
-            theirs = self.config.get("similarity")
-            if not theirs:
-                model.similarity = None
-            elif "text_model" in theirs:
-                branch.text_model = theirs["text_model"]
-        if "data_preprocessor" in cfg and cfg.data_preprocessor.get("width") is None:
-            cfg.data_preprocessor.update(self.config["data_preprocessor"])
-            if cfg.get("fit_scales") and "scales" in model.neck and "scales" in self.config["neck"]:
-                model.neck.scales, model.time_axis.clips = (
-                    self.config["neck"]["scales"],
-                    self.config["time_axis"]["clips"],
-                )
-
     def recipes_for(self, choices: Choices) -> list[Recipe]:
         """What to extract each stream with: the recorded recipe, amended or replaced by a user's choice."""
         streams, chosen = self.spec.streams, for_each_stream(choices, self.spec.recipes)
@@ -246,7 +223,7 @@ class ModelCheckpoint:
         """The trained model, in evaluation mode. A config is needed only for parts that are not registered."""
         if cfg:
             cfg = copy.deepcopy(cfg)
-            self.fill_in(cfg)
+            fit_to_checkpoint(cfg, self.config)
         config = model_config(cfg) if cfg else self._registered_config()
         model = self.build(config)
         self.verify(config, model)

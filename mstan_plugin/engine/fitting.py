@@ -1,4 +1,7 @@
-"""Fitting a config to the user's own data."""
+"""Filling in what a config leaves open, from its checkpoint and its data.
+
+`GroundingRunner` applies these once, before it builds the model. Nothing edits the config after that.
+"""
 
 import contextlib
 import math
@@ -18,6 +21,39 @@ from ..registry import MODELS
 from ..structures.query import Query
 
 _CLIP_SECONDS = 1.0  # to pool faster rows into, unless the config says otherwise
+
+
+def fit_to_checkpoint(cfg: Config, stored: dict) -> None:
+    """Take from a checkpoint's model config its tokenizer, its text model, and its features if none are stated.
+
+    Values are taken singly and by name: a whole part could name code to run.
+    """
+    model = cfg.get("model", {})
+    if "tokenizer" in stored["text_backbone"] and "tokenizer" in model.get("text_backbone", {}):
+        model.text_backbone.tokenizer = stored["text_backbone"]["tokenizer"]
+
+    # A shipped config has these, and its older checkpoints lack them.
+    for key in ("untrained_weight", "tidy_queries"):
+        if key in model and key not in stored:
+            model[key] = None
+    if model.get("span_embedding") and "placeless" not in (stored.get("span_embedding") or {}):
+        model.span_embedding.pop("placeless", None)
+
+    if (branch := model.get("similarity")) and not branch.get("text_model"):
+        if not stored.get("similarity"):
+            model.similarity = None
+        elif "text_model" in stored["similarity"]:
+            branch.text_model = stored["similarity"]["text_model"]
+
+    spec = cfg.get("data_preprocessor")
+    if spec is not None and spec.get("width") is None:
+        stated_rate = {key: spec[key] for key in ("clip_seconds", "rows_span_video") if spec.get(key)}
+        spec.update(stored["data_preprocessor"] | stated_rate)
+        if "rows_span_video" in stated_rate:
+            spec.clip_seconds = stated_rate.get("clip_seconds")
+        if cfg.get("fit_scales") and "scales" in model.neck and "scales" in stored["neck"]:
+            model.neck.scales = stored["neck"]["scales"]
+            model.time_axis.clips = stored["time_axis"]["clips"]
 
 
 def fit_features(cfg: Config, rows: Rows, duration: float) -> None:

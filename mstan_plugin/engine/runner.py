@@ -14,7 +14,7 @@ from torch import nn
 from ..compat import checkpoints
 from ..compat.cpu import avoid_mps, init_gloo_without_cuda
 from ..datasets.grounding import GroundingDataset, grounding_datasets
-from ..datasets.wrappers import leaf_datasets
+from ..datasets.wrappers import as_config, leaf_datasets
 from ..errors import InputError
 from ..features.checks import check_streams
 from ..features.streams import streams_of
@@ -73,7 +73,7 @@ class GroundingRunner(Runner):
             self.register_hook(progress)
 
     @contextlib.contextmanager
-    def _section(self, name: str) -> Iterator[None]:
+    def _config_errors(self, name: str) -> Iterator[None]:
         """MMEngine and torch refuse a key or a type in a config with these errors."""
         try:
             yield
@@ -81,15 +81,18 @@ class GroundingRunner(Runner):
             reason = str(error.args[0] if error.args else type(error).__name__).split(". ")[0]
             raise InputError(f"{self.cfg.filename}: cannot build its {name} ({reason}). Correct it.") from error
 
-    def _built_dataset(self, part: str) -> list[GroundingDataset]:
-        """Build a loader's dataset ahead of the loader, which then takes that one."""
+    def _build_datasets(self, part: str) -> list[GroundingDataset]:
+        """Read a loader's annotations and extract its features ahead of the loader, which then takes that dataset."""
         loader = getattr(self, f"_{part}_dataloader")
-        with self._section(f"{part}_dataloader"):
+        with self._config_errors(f"{part}_dataloader"):
             dataset = DATASETS.build(loader["dataset"])
-        loader["dataset"] = {"type": lambda: dataset}  # MMEngine would copy the dataset itself
-        return grounding_datasets(dataset)
+        loader["dataset"] = as_config(dataset)
+        datasets = grounding_datasets(dataset)
+        for each in datasets:
+            each.full_init()
+        return datasets
 
-    def _tell_rate(self) -> None:
+    def _set_row_seconds(self) -> None:
         """Let datasets tell durations from features that record nothing."""
         spec = self.cfg.data_preprocessor
         for loader in (self._train_dataloader, self._val_dataloader, self._test_dataloader):
@@ -98,22 +101,24 @@ class GroundingRunner(Runner):
                     if dataset.get("type") == "GroundingDataset":
                         dataset["row_seconds"] = spec.clip_seconds / spec.get("clip_pool", 1)
 
-    def _fit(self, checkpoint: ModelCheckpoint | None) -> None:
-        cfg = self.cfg
-        self._tell_rate()
-        part = "train" if self._train_dataloader else "test"
-        wants_features = cfg.pop("fit_features", False) or cfg.data_preprocessor.get("width") is None
-        wants_scales = part == "train" and cfg.get("fit_scales")
-        datasets = self._built_dataset(part) if wants_features or wants_scales else []
-        if datasets and wants_features:
+    def _fit_config(self, checkpoint: ModelCheckpoint | None) -> None:
+        """Settle all that the run will use: first from the checkpoint under test, then from the data."""
+        cfg, training = self.cfg, bool(self._train_dataloader)
+        if checkpoint and not training:
+            fitting.fit_to_checkpoint(cfg, checkpoint.config)
+        self._set_row_seconds()
+        fit_features = cfg.pop("fit_features", False) or cfg.data_preprocessor.get("width") is None
+        fit_scales = training and cfg.get("fit_scales")
+        datasets = self._build_datasets("train" if training else "test") if fit_features or fit_scales else []
+        if datasets and fit_features:
             vid, duration = next(iter(datasets[0].video_durations.items()))
             rows = datasets[0].features[vid]
             if checkpoint:  # now, or a model built for the wrong streams would complain of something else
                 check_streams(checkpoint.path, streams_of(rows), checkpoint.spec.streams)
             fitting.fit_features(cfg, rows, duration)
-        if part == "train" or checkpoint is None:
+        if training or checkpoint is None:
             fitting.fit_text_model(cfg)
-        if datasets and wants_scales:
+        if datasets and fit_scales:
             fitting.fit_scales(cfg, [query for dataset in datasets for query in dataset.queries])
             self._train_dataloader["batch_size"] = cfg.train_dataloader.batch_size
 
@@ -123,38 +128,36 @@ class GroundingRunner(Runner):
         if self._resume and not self._load_from and (last := WorkFolder(self.work_dir).last_checkpoint):
             self._load_from = str(last)
         checkpoint = ModelCheckpoint.load(self._load_from) if self._load_from else None
-        if checkpoint and not self._train_dataloader:
-            checkpoint.fill_in(self.cfg)
-        self._fit(checkpoint)
+        self._fit_config(checkpoint)
         config = model_config(self.cfg)
         return checkpoint.build(config) if checkpoint else build_model(config)
 
     def build_train_loop(self, loop: Any) -> Any:
-        with self._section("train_cfg and train_dataloader"):
+        with self._config_errors("train_cfg and train_dataloader"):
             return super().build_train_loop(loop)
 
     def build_val_loop(self, loop: Any) -> Any:
-        with self._section("val_cfg and val_dataloader"):
+        with self._config_errors("val_cfg and val_dataloader"):
             return super().build_val_loop(loop)
 
     def build_test_loop(self, loop: Any) -> Any:
-        with self._section("test_cfg and test_dataloader"):
+        with self._config_errors("test_cfg and test_dataloader"):
             return super().build_test_loop(loop)
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
-        with self._section("optim_wrapper"):
+        with self._config_errors("optim_wrapper"):
             return super().build_optim_wrapper(optim_wrapper)
 
     def build_param_scheduler(self, scheduler: Any) -> Any:
-        with self._section("param_scheduler"):
+        with self._config_errors("param_scheduler"):
             return super().build_param_scheduler(scheduler)
 
     def build_log_processor(self, log_processor: Any) -> Any:
-        with self._section("log_processor"):
+        with self._config_errors("log_processor"):
             return super().build_log_processor(log_processor)
 
     def build_visualizer(self, visualizer: Any = None) -> Any:
-        with self._section("visualizer"):
+        with self._config_errors("visualizer"):
             return super().build_visualizer(visualizer)
 
     def load_checkpoint(self, *args: Any, **options: Any) -> Any:
