@@ -1,15 +1,22 @@
 """The untrained MS-TRM, and how far training is trusted."""
 
 import json
+from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
 import torch
-from helpers import WIDTH, batch, best, read_jsonl, tiny_model, train_args, video, write_image_text_model
+from helpers import WIDTH, batch, best, read_jsonl, tiny_model, train_args, video, write_image_text_model, write_jsonl
+from mmengine.hooks import Hook
+from mmengine.logging import MessageHub, MMLogger
 
 from mstan_plugin import GroundingInferencer
 from mstan_plugin.compat import checkpoints
+from mstan_plugin.datasets.sampler import SimilarLengths
 from mstan_plugin.engine.hooks import model_selection
+from mstan_plugin.engine.runner_state import averaged_models
+from mstan_plugin.registry import HOOKS
 
 CONFIG = "mstrm-small_custom"
 
@@ -58,6 +65,65 @@ def test_few_labels_are_trusted_as_far_as_cross_validation_says(trust, untrained
     assert best("w").name.endswith("epoch_3.pth") and checkpoints.load(best("w"))["state_dict"]["trust"] == trust
     if not trust:
         assert untrained[1](weights=best("w")) == pytest.approx(untrained[0], abs=1e-4)
+
+
+@HOOKS.register_module()
+class RecordingHook(Hook):
+    """Notes what each Runner trained with."""
+
+    runs: ClassVar[list[dict]] = []
+
+    def before_train(self, runner):
+        self.start = runner.model.backbone.linear.weight.clone()
+        self.rates, self.vids = [], set()
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        self.rates.append(runner.optim_wrapper.get_lr()["lr"][0])
+        self.vids |= {sample.vid for sample in data_batch["data_samples"]}
+
+    def after_train(self, runner):
+        self.runs.append(vars(self) | {"runner": runner, "current_hub": MessageHub.get_current_instance()})
+
+
+def test_folds_train_as_the_run_does_and_leave_it_alone(untrained, data, bert, mstan, monkeypatch):
+    monkeypatch.setattr(RecordingHook, "runs", [])
+    monkeypatch.setattr(model_selection, "choose_trust", lambda ious: 1.0)
+    options = "default_hooks.record.type=RecordingHook", "param_scheduler.type=StepLR", "param_scheduler.step_size=1"
+    mstan(*train_args(data, "w", *options, config=CONFIG, bert=bert), "--text-model", "clip-like")
+    *folds, main = RecordingHook.runs
+    model, vids = (
+        main["runner"].model,
+        {line["vid"] for part in ("train", "val") for line in read_jsonl(data / f"{part}.jsonl")},
+    )
+    assert len(folds) == 4 and sorted(vid for fold in folds for vid in vids - fold["vids"]) == sorted(vids)
+    for fold in folds:
+        runner = fold["runner"]
+        assert set(fold["rates"]) == set(main["rates"]) and len(set(fold["rates"])) == 2
+        assert torch.equal(fold["start"], main["start"])
+        assert isinstance(runner.train_dataloader.batch_sampler, SimilarLengths) and averaged_models(runner)
+        assert runner.model.similarity.pretrained is model.similarity.pretrained
+        assert next(runner.model.text_backbone.encoder.parameters()) is next(model.text_backbone.encoder.parameters())
+    assert main["current_hub"] is main["runner"].message_hub
+    assert MMLogger.get_current_instance() is main["runner"].logger
+
+    fixed = {trust: {name: np.zeros(1) for name in ("R1@0.5", "R1@0.7", "mIoU")} for trust in (0.0, 1.0)}
+    monkeypatch.setattr(model_selection, "cross_validate", lambda runner, trusts: fixed)
+    mstan(*train_args(data, "alone", *options, config=CONFIG, bert=bert), "--text-model", "clip-like")
+    with_folds, alone = (checkpoints.load(f"{work}/epoch_2.pth") for work in ("w", "alone"))
+    exact = {} if torch.cuda.is_available() else {"atol": 0, "rtol": 0}
+    torch.testing.assert_close(with_folds["state_dict"], alone["state_dict"], **exact)
+    logs = [
+        {key: len(log.data[0]) for key, log in each["message_hub"]["log_scalars"].items()}
+        for each in (with_folds, alone)
+    ]
+    assert logs[0] == logs[1]
+    assert len(list(Path("w").rglob("*"))) == len(list(Path("alone").rglob("*")))
+
+
+def test_a_validation_moment_beyond_reach_does_not_stop_the_folds(untrained, data, bert, mstan):
+    lines = [line | {"relevant_windows": [[0, line["duration"]]]} for line in read_jsonl(data / "val.jsonl")]
+    args = train_args(data, "w", "model.neck.scales=1", "train_cfg.max_epochs=1", config=CONFIG, bert=bert)
+    assert "cross-validated" in mstan(*args, "--text-model", "clip-like", "--val-ann", write_jsonl("long.jsonl", lines))
 
 
 def test_trust_travels_in_the_state_dict_and_fine_tuning_starts_at_one(untrained, data, bert, mstan, monkeypatch):

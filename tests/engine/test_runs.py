@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, best, read_jsonl, train_args, write_video
+from helpers import ROOT, WIDTH, best, read_jsonl, train_args, write_image_text_model, write_video
 
 from mstan_plugin.compat import checkpoints
 
@@ -114,10 +114,14 @@ def test_two_processes_end_with_equal_weights_in_every_model(data, bert):
         list(map(str, train_args(data, name, *options, *loading, config=name, bert=bert)))
         for name, options in models.items()
     ]
+    write_image_text_model("clip-like", width=WIDTH)  # with which few labels are cross-validated
+    args = train_args(data, "folds", *loading, config="mstrm-small_custom", bert=bert)
+    jobs.append([*map(str, args), "--text-model", "clip-like"])
     Path("jobs.json").write_text(json.dumps(jobs))
     Path("every.py").write_text(EVERY_MODEL)
     run("torchrun", "--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "every.py")
-    for name in models:
+    assert "Cross-validation on" in "".join(log.read_text() for log in Path("folds").glob("*/*.log"))
+    for name in [*models, "folds"]:
         torch.testing.assert_close(
             *(torch.load(f"{name}/rank{rank}.pt", weights_only=True) for rank in (0, 1)), atol=0, rtol=0
         )

@@ -15,7 +15,7 @@ from ...registry import HOOKS
 from .. import run_summary
 from ..work_folder import WorkFolder
 
-_MAIN_SCORES = ("R1@0.5", "R1@0.7", "mIoU")
+MAIN_SCORES = ("R1@0.5", "R1@0.7", "mIoU")
 _MOST_SCORES = 6
 
 
@@ -28,7 +28,7 @@ def quiet_console(logger: logging.Logger) -> None:
 
 def _score_cells(metrics: Mapping[str, Any]) -> dict[str, str]:
     numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
-    usual = [name for name in numbers if name.endswith(_MAIN_SCORES) and "phrase/" not in name]
+    usual = [name for name in numbers if name.endswith(MAIN_SCORES) and "phrase/" not in name]
     return {name: f"{numbers[name]:.2f}" for name in (usual or list(numbers))[:_MOST_SCORES]}
 
 
