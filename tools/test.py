@@ -2,7 +2,7 @@
 
 import sys
 
-from mstan_plugin.cli.main import main
+from mstan_plugin.cli.main import program
 
 if __name__ == "__main__":
-    sys.exit(main(["test", *sys.argv[1:]]))
+    sys.exit(program(["test", *sys.argv[1:]]))

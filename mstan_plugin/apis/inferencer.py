@@ -16,7 +16,6 @@ import torch
 from mmengine.config import Config
 from mmengine.infer import BaseInferencer
 
-from ..compat import memory
 from ..config import load_config
 from ..engine.checkpoint import ModelCheckpoint
 from ..engine.work_folder import config_files
@@ -142,7 +141,7 @@ class GroundingInferencer(BaseInferencer):
         """
         self._keeps_spectra |= more_to_come
         precision = torch.autocast(torch.device(self.device).type, torch.bfloat16, self.amp)
-        with torch.no_grad(), precision, self._spectra.scope() if self._keeps_spectra else memory.reused():
+        with torch.no_grad(), precision, self._spectra.scope() if self._keeps_spectra else contextlib.nullcontext():
             yield
 
     def read(self, video: Any) -> NamedRows:

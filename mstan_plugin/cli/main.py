@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import __version__
+from ..compat.memory import keep_freed_memory
 from ..errors import InputError, InputWarning
 from . import cache, score, serve, train, video
 from .arguments import report
@@ -76,11 +77,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 1
 
 
-def program() -> int:
-    """`main`, in a process of its own. Searching torch's modules for garbage would take a third of a short run."""
-    gc.set_threshold(200_000)
+def program(argv: Sequence[str] | None = None) -> int:
+    """`main`, in a process of its own. Settings that hold for a whole process are made here and nowhere else."""
+    argv = sys.argv[1:] if argv is None else argv
+    gc.set_threshold(200_000)  # searching torch's modules for garbage would take a third of a short run
+    warnings.filterwarnings("ignore", "pkg_resources is deprecated")  # MMEngine imports it for `package::` bases
+    if not (argv and argv[0] == "serve"):  # a server would hold its peak for days
+        keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="replace")  # subtitles can hold letters that the terminal's encoding lacks
-    status = main()
+    status = main(argv)
     gc.freeze()  # or Python would search them again as it exits
     return status

@@ -2,7 +2,6 @@
 
 import importlib.util
 import pkgutil
-import warnings
 
 
 def install() -> None:
@@ -12,6 +11,5 @@ def install() -> None:
     # MMEngine follows `package::` in `_base_` only for the packages in this table. Given a module in
     # place of a distribution it takes that module's folder, which is right in an editable install too.
     MODULE2PACKAGE.setdefault("mstan_plugin", "mstan_plugin.errors")
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated")  # which it imports for that
     if not hasattr(pkgutil, "find_loader"):  # Python 3.14 removed it; MMEngine and mmcv ask it if a module exists
         pkgutil.find_loader = importlib.util.find_spec  # type: ignore[assignment]

@@ -17,7 +17,6 @@ from mmengine.utils import apply_to
 from torch import Tensor
 from torch.utils.data import default_collate
 
-from ..compat import memory
 from ..errors import InputError
 from ..ops.devices import send
 from ..video.decoding import Video
@@ -108,7 +107,7 @@ def _shapes(inputs: Any) -> list:
 def run(extractor: Extractor, batch: Any, device: torch.device) -> Tensor:
     """The rows of a batch from the host. A GPU is not waited for."""
     batch = apply_to(batch, torch.is_tensor, lambda tensor: send(tensor, device))
-    with torch.autocast("cuda", torch.float16) if device.type == "cuda" else memory.reused():
+    with torch.autocast("cuda", torch.float16) if device.type == "cuda" else contextlib.nullcontext():
         return extractor(batch).float()
 
 

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 import torch
 from torch import Tensor, nn
@@ -46,7 +47,7 @@ class _Cached(NamedTuple):
 
 def _release(kept: dict) -> None:
     kept.clear()
-    memory.give_back()
+    memory.trim_heap()  # or the next spectra would not count this memory as free
 
 
 class Spectra:
@@ -60,8 +61,7 @@ class Spectra:
     def scope(self) -> Iterator[None]:
         token = active.set(self)
         try:
-            with memory.reused():
-                yield
+            yield
         finally:
             active.reset(token)
 
@@ -83,7 +83,7 @@ class Spectra:
             make: Callable[..., Spectrum] = kernel_spectrum
             if has_onednn(weight, dtype):
                 make = PackedSpectrum
-                memory.expect(2 * needed)
+                np.empty(2 * needed, np.uint8)  # NumPy asks for huge pages, and a heap that is kept hands them to torch
             with without_autocast(weight.device):
                 self.kept[layer] = _Cached(weight, size, make(weight, size, dtype))
             edits.watch(weight)

@@ -10,6 +10,7 @@ import av
 import numpy as np
 import torch
 
+from mstan_plugin.compat.memory import keep_freed_memory
 from mstan_plugin.extraction import pipeline
 from mstan_plugin.extraction.presets import build_extractor, choose_recipe
 from mstan_plugin.video.writing import write_video
@@ -34,6 +35,7 @@ def _busy_video(setup: Setup) -> Path:
 
 
 def _extracting(setup: Setup, model: str, paths: list[Path]) -> dict:
+    keep_freed_memory()  # as the mstan command does
     extractor, _ = build_extractor(choose_recipe(model), setup.device)
     batch = torch.zeros(extractor.rows_at_once, 3, 224, 224)
     pipeline.run(extractor, {"pixel_values": batch}, torch.device(setup.device))

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from mstan_plugin import GroundingInferencer, InputError, Library
+from mstan_plugin.compat.memory import keep_freed_memory
 from mstan_plugin.features.rows import SUFFIXES, save_features
 from mstan_plugin.video.discovery import find_videos
 
@@ -59,6 +60,7 @@ def _index(folder: Path, weights: str | None) -> dict:
 
 
 def _search(folder: Path, weights: str | None) -> dict:
+    keep_freed_memory()  # as the mstan command does
     library, times = Library(folder, weights), []
     for query in ("a tree", "a house", *QUERIES):
         start = time.perf_counter()

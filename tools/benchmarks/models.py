@@ -1,6 +1,5 @@
 """The models against the baseline, on made-up inputs of the papers' sizes."""
 
-import contextlib
 import dataclasses
 import time
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ import torch
 from mmengine.optim import build_optim_wrapper
 
 from mstan_plugin import GroundingInferencer
-from mstan_plugin.compat import memory
+from mstan_plugin.compat.memory import keep_freed_memory
 from mstan_plugin.engine.checkpoint import ModelCheckpoint, model_config
 from mstan_plugin.models.spectra import Spectra
 
@@ -66,6 +65,8 @@ def _time_training(setup: Setup, cfg: Any, model: Any, batch: tuple, scale: floa
 
 
 def run_case(setup: Setup, case: Case, baseline: bool) -> dict:
+    if not baseline:
+        keep_freed_memory()  # as the mstan command does
     cfg = setup.config(case.config, case.options)
     model = setup.build(cfg).train(case.train)
     batch = made_up(case.videos, case.rows, cfg.data_preprocessor.width, case.queries, case.words)
@@ -81,8 +82,7 @@ def run_case(setup: Setup, case: Case, baseline: bool) -> dict:
             notes.append("with oneDNN off, whose backward pass is slower")
     slow = baseline and cpu and case.videos * case.queries > 1 and cfg.model.backbone.channels > 256
     if case.train:
-        with contextlib.nullcontext() if baseline else memory.reused():  # as in a run of ours
-            took = _time_training(setup, cfg, model, batch, scale, 0 if slow else 1)
+        took = _time_training(setup, cfg, model, batch, scale, 0 if slow else 1)
         return {"seconds": took, "note": ", ".join(notes)}
 
     spectra = Spectra()
@@ -106,6 +106,7 @@ def save_untrained(setup: Setup, cfg: Any, name: str) -> str:
 
 
 def further_query(setup: Setup) -> dict:
+    keep_freed_memory()
     cfg = setup.config(
         "mstrm-late_charades-sta_vgg", {"data_preprocessor.clip_seconds": 1.0, "data_preprocessor.clip_pool": 1}
     )

@@ -7,6 +7,7 @@ import torch
 from matplotlib.figure import Figure
 
 from mstan_plugin import GroundingInferencer
+from mstan_plugin.compat.memory import keep_freed_memory
 
 from .common import Setup, apart, made_up, peak_gb, seconds
 from .models import save_untrained
@@ -49,6 +50,7 @@ def draw_maps(rows: list[dict], path: Path) -> None:
 
 
 def _one_video(setup: Setup, checkpoint: str, minutes: int) -> dict:
+    keep_freed_memory()  # as the mstan command does
     inferencer = GroundingInferencer(weights=checkpoint, device=setup.device, amp=setup.amp)
     (rows,), _ = made_up(1, 60 * minutes, 512, 1)
     inferencer(rows[:64], "warm up")

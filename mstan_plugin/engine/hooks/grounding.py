@@ -10,7 +10,7 @@ import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...compat import checkpoints, memory
+from ...compat import checkpoints
 from ...errors import InputError, some
 from ...models.spectra import Spectra
 from ...registry import HOOKS
@@ -50,8 +50,6 @@ class GroundingHook(Hook):
     def before_run(self, runner: Runner) -> None:
         runner.load_checkpoint = checkpoints.safe_runner_io()(runner.load_checkpoint)
         if _is_training(runner):
-            self._run.callback(memory.give_back)
-            self._run.enter_context(memory.reused())
             if runner.rank == 0:
                 self._run.enter_context(WorkFolder(runner.work_dir).locked())
             self._check(runner, runner.train_loop, runner.val_loop)
