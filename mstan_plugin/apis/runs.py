@@ -13,8 +13,8 @@ from mmengine.config import Config
 from ..compat.cpu import bfloat16
 from ..config import load_config
 from ..datasets.wrappers import annotation_splits, dataset_configs
-from ..engine import GroundingRunner
 from ..engine.checkpoint import ModelCheckpoint
+from ..engine.runner import GroundingRunner
 from ..engine.runner_state import unwrapped_model
 from ..engine.work_folder import WorkFolder
 from ..errors import InputError

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import logging
 import random
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,8 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.dataset import ConcatDataset, pseudo_collate
-from mmengine.hooks import CheckpointHook, LoggerHook
-from mmengine.logging import MessageHub
+from mmengine.logging import MessageHub, MMLogger
 from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 
@@ -21,14 +19,11 @@ from ..datasets.grounding import GroundingDataset
 from ..datasets.wrappers import as_config
 from ..evaluation import protocol
 from ..structures.query import Query
-from .hooks.checkpoint import SafeCheckpointHook
-from .hooks.progress import ProgressHook
 from .runner_state import averaged_models, loop_datasets, loop_queries, unwrapped_model
 
 _FOLDS = 4
 _NAME = "cross-validation"
 _RECIPE = ("train_cfg", "optim_wrapper", "param_scheduler", "auto_scale_lr", "custom_hooks", "env_cfg", "randomness")
-_OUTPUT_HOOKS = (CheckpointHook, LoggerHook, ProgressHook, SafeCheckpointHook)
 
 
 def _copy_sharing_frozen(model: torch.nn.Module) -> torch.nn.Module:
@@ -47,21 +42,21 @@ class _FoldRunner(Runner):
     def __init__(self, run: Runner, dataset: ConcatDataset, work_dir: str) -> None:
         cfg = copy.deepcopy(run.cfg)
         cfg.fit_scales = False  # the model is built, though a validation moment may be beyond its reach
+        hooks = {name: hook for name, hook in (cfg.get("default_hooks") or {}).items() if name != "progress"}
         super().__init__(
             _copy_sharing_frozen(unwrapped_model(run)),
             work_dir,
             train_dataloader={**cfg.train_dataloader, "dataset": as_config(dataset)},
-            default_hooks={name: hook for name, hook in cfg.get("default_hooks", {}).items() if name != "progress"},
+            default_hooks=hooks | {"logger": None, "checkpoint": None},
             launcher=run.launcher,
             default_scope=None,
             cfg=cfg,
             **{key: cfg[key] for key in _RECIPE if key in cfg},
         )
-        self._hooks = [hook for hook in self.hooks if not isinstance(hook, _OUTPUT_HOOKS)]
 
     # MMEngine would make its logger and visualiser the current ones of the process.
-    def build_logger(self, **options: Any) -> logging.Logger:
-        return logging.Logger(_NAME, logging.ERROR)
+    def build_logger(self, **options: Any) -> MMLogger:
+        return MMLogger(_NAME, log_level="ERROR")
 
     def build_visualizer(self, visualizer: Any = None) -> Visualizer:
         return Visualizer(_NAME)

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from mmengine.dist import barrier
@@ -33,6 +33,19 @@ def _reraise(record: logging.LogRecord) -> None:
     raise
 
 
+def _with_clear_errors(build: Callable, section: str) -> Callable:
+    """Name the section of the config in which MMEngine or torch refuses a key or a type."""
+
+    def checked(runner: Runner, *args: Any, **options: Any) -> Any:
+        try:
+            return build(runner, *args, **options)
+        except (TypeError, KeyError, AssertionError) as error:
+            reason = str(error.args[0] if error.args else type(error).__name__).split(". ")[0]
+            raise InputError(f"{runner.cfg.filename}: cannot build its {section} ({reason}). Correct it.") from error
+
+    return checked
+
+
 @RUNNERS.register_module()
 class GroundingRunner(Runner):
     """Fills in a config, trains or tests, and saves the config that it trained with.
@@ -44,6 +57,14 @@ class GroundingRunner(Runner):
     _load_from: str | None
     _resume: bool
     _timestamp: str
+
+    build_train_loop = _with_clear_errors(Runner.build_train_loop, "train_cfg and train_dataloader")
+    build_val_loop = _with_clear_errors(Runner.build_val_loop, "val_cfg and val_dataloader")
+    build_test_loop = _with_clear_errors(Runner.build_test_loop, "test_cfg and test_dataloader")
+    build_optim_wrapper = _with_clear_errors(Runner.build_optim_wrapper, "optim_wrapper")
+    build_param_scheduler = _with_clear_errors(Runner.build_param_scheduler, "param_scheduler")
+    build_log_processor = _with_clear_errors(Runner.build_log_processor, "log_processor")
+    build_visualizer = _with_clear_errors(Runner.build_visualizer, "visualizer")
 
     def setup_env(self, env_cfg: dict) -> None:
         avoid_mps()
@@ -72,20 +93,10 @@ class GroundingRunner(Runner):
         if progress := self._progress_hook(hooks):
             self.register_hook(progress)
 
-    @contextlib.contextmanager
-    def _config_errors(self, name: str) -> Iterator[None]:
-        """MMEngine and torch refuse a key or a type in a config with these errors."""
-        try:
-            yield
-        except (TypeError, KeyError, AssertionError) as error:
-            reason = str(error.args[0] if error.args else type(error).__name__).split(". ")[0]
-            raise InputError(f"{self.cfg.filename}: cannot build its {name} ({reason}). Correct it.") from error
-
     def _build_datasets(self, part: str) -> list[GroundingDataset]:
         """Read a loader's annotations and extract its features ahead of the loader, which then takes that dataset."""
         loader = getattr(self, f"_{part}_dataloader")
-        with self._config_errors(f"{part}_dataloader"):
-            dataset = DATASETS.build(loader["dataset"])
+        dataset = _with_clear_errors(lambda _: DATASETS.build(loader["dataset"]), f"{part}_dataloader")(self)
         loader["dataset"] = as_config(dataset)
         datasets = grounding_datasets(dataset)
         for each in datasets:
@@ -131,34 +142,6 @@ class GroundingRunner(Runner):
         self._fit_config(checkpoint)
         config = model_config(self.cfg)
         return checkpoint.build(config) if checkpoint else build_model(config)
-
-    def build_train_loop(self, loop: Any) -> Any:
-        with self._config_errors("train_cfg and train_dataloader"):
-            return super().build_train_loop(loop)
-
-    def build_val_loop(self, loop: Any) -> Any:
-        with self._config_errors("val_cfg and val_dataloader"):
-            return super().build_val_loop(loop)
-
-    def build_test_loop(self, loop: Any) -> Any:
-        with self._config_errors("test_cfg and test_dataloader"):
-            return super().build_test_loop(loop)
-
-    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
-        with self._config_errors("optim_wrapper"):
-            return super().build_optim_wrapper(optim_wrapper)
-
-    def build_param_scheduler(self, scheduler: Any) -> Any:
-        with self._config_errors("param_scheduler"):
-            return super().build_param_scheduler(scheduler)
-
-    def build_log_processor(self, log_processor: Any) -> Any:
-        with self._config_errors("log_processor"):
-            return super().build_log_processor(log_processor)
-
-    def build_visualizer(self, visualizer: Any = None) -> Any:
-        with self._config_errors("visualizer"):
-            return super().build_visualizer(visualizer)
 
     def load_checkpoint(self, *args: Any, **options: Any) -> Any:
         with checkpoints.safe_runner_io():

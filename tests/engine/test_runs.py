@@ -17,7 +17,7 @@ from mstan_plugin.compat import checkpoints
 ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "CUDA_VISIBLE_DEVICES": "",
-    "PYTHONPATH": ".",
+    "PYTHONPATH": f".{os.pathsep}{ROOT}",  # this checkout, whichever one is installed
 }
 TRM_SCHEDULE = "custom_hooks.0.epochs=1", "custom_hooks.1.epochs=1", "model.text_backbone.frozen=False"
 

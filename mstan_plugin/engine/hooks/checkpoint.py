@@ -70,11 +70,8 @@ class SafeCheckpointHook(Hook):
         own = [*kept, best] if in_place else []
         remove_abandoned(folder.path)
         for path in sorted(folder.path.iterdir()):
-            if (
-                _CHECKPOINT_NAME.fullmatch(path.name)
-                and path.name not in own
-                and not is_one_of(path, filter(None, [resumed]))
-            ):
+            in_use = path.name in own or is_one_of(path, filter(None, [resumed]))
+            if _CHECKPOINT_NAME.fullmatch(path.name) and not in_use:
                 runner.logger.info(f"An earlier run's {path.name} is now {folder.back_up(path, runner.timestamp)}")
         folder.last_checkpoint = resumed
         hub.update_info("kept_ckpts", kept if in_place else [])
