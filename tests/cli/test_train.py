@@ -8,10 +8,13 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from helpers import WIDTH, best, read_jsonl, train_args, write_jsonl
+from helpers import WIDTH, best, read_jsonl, train_args, write_jsonl, write_video
+from mmengine.runner import Runner
 
 from mstan_plugin import GroundingInferencer
 from mstan_plugin.compat import checkpoints
+from mstan_plugin.datasets.grounding import GroundingDataset
+from mstan_plugin.datasets.wrappers import as_config
 
 CONFIG = "ms2dtan-small_custom.py"
 
@@ -138,6 +141,27 @@ def test_faulty_stores_and_rates(trained, data, mstan):
     assert "cut.hdf5: not readable" in mstan.fails(*scoring_args(trained, data, features="cut.hdf5"))
     assert "its clips last 1 s, these 0.5 s" in mstan.fails(*scoring_args(trained, data), "--clip-seconds", 0.5)
     assert "Correct --clip-seconds" in mstan.fails(*train_args(data, "w"), "--clip-seconds", 2)
+
+
+def test_a_shipped_config_takes_the_checkpoints_features_unless_a_rate_is_stated(trained, data, mstan):
+    args = scoring_args(trained, data)
+    expected = mstan(*args).splitlines()[-1]
+    args[1] = "ms2dtan-small_custom"
+    args += "--cfg-options", "model.backbone.channels=8", "model.head.joint_channels=8"
+    assert mstan(*args).splitlines()[-1] == mstan(*args, "--clip-seconds", 1).splitlines()[-1] == expected
+    for rate in (["--clip-seconds", 0.5], ["data_preprocessor.clip_seconds=0.5"]):
+        assert "its clips last 1 s, these 0.5 s" in mstan.fails(*args, *rate)
+    assert "these span their video" in mstan.fails(*args, "--rows-span-video")
+
+
+def test_a_dataset_extracts_when_its_loader_is_built_and_not_before():
+    video = write_video("a.mp4", range(40))
+    labels = write_jsonl("a.jsonl", [{"vid": "a", "query": "a man", "duration": 4, "relevant_windows": [[1, 3]]}])
+    dataset = GroundingDataset(labels, videos=".", extractor={"type": "Pixels", "seconds": 0.4})
+    store = dataset.features.source.store
+    assert len(dataset) == 1 and store.get(video) is None
+    Runner.build_dataloader({"dataset": as_config(dataset), "sampler": {"type": "DefaultSampler"}})
+    assert store.get(video) is not None
 
 
 class Trap:

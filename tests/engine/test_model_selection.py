@@ -159,6 +159,13 @@ def test_format_2_keeps_its_trust_when_it_is_opened_or_resumed(untrained, data, 
         torch.testing.assert_close(from_old[key], from_new[key])
 
 
+def test_predictions_do_not_replace_a_text_model_that_only_the_checkpoint_names(untrained, data, bert, mstan):
+    options = "train_cfg.max_epochs=1", "default_hooks.choosing.enough=1"
+    mstan(*train_args(data, "w", *options, config=CONFIG, bert=bert), "--text-model", "clip-like")
+    args = "test", CONFIG, best("w"), "--ann", data / "test.jsonl", "--features", data / "features"
+    assert "is one of the inputs" in mstan.fails(*args, "--out", "clip-like/config.json")
+
+
 def test_a_gain_within_the_noise_earns_no_trust():
     none, noise = np.full(100, 0.4), np.tile([0.3, -0.3], 50)
     assert model_selection.choose_trust({0.0: none, 0.5: none + noise + 0.02, 1.0: none - 0.1}) == 0
