@@ -1,9 +1,10 @@
 """The dataset: videos with their queries."""
 
+import copy
 import dataclasses
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,9 @@ from ..structures.query import Query
 from ..structures.sample import Sample
 from . import papers
 from .annotations import read_annotations
-from .wrappers import splits_of
+from .wrappers import annotation_splits, leaf_datasets
 
-_KEPT_BYTES = 1 << 30
+_CACHE_BYTES = 1 << 30
 _SENT_BYTES = 1 << 20  # a video this small crosses a pipe as fast as it is read
 
 
@@ -73,29 +74,35 @@ class GroundingDataset(BaseDataset):
         self.features: FeatureSet
         if features:
             self.features = open_streams(
-                [papers.required(path) for path in listed(features)], feature_pattern, feature_key
+                [papers.require_path(path) for path in listed(features)], feature_pattern, feature_key
             )
         elif videos:
             self.features = video_features(videos, extractor)
         else:
             raise InputError("This config names no features. Give `videos` or `features`.")
-        self.splits = {split: papers.required(path) for split, path in splits_of(ann_file).items()}
+        self.splits = {split: papers.require_path(path) for split, path in annotation_splits(ann_file).items()}
         self.durations, self.row_seconds = durations, row_seconds
-        self.notes: list[str] = []  # what had to be mended in the files
+        self.notes: list[str] = []  # what had to be corrected in the files
         self.clip, self.holdout, self.max_queries, self.check_lengths = clip, holdout, max_queries, check_lengths
         self.label_fps = label_fps
-        self._kept: dict[str, np.ndarray] = {}
-        self._kept_bytes = 0
+        self._cache: dict[str, np.ndarray] = {}
+        self._cached_bytes = 0
         metainfo = {"clipped": clip, "counts": {}}
-        super().__init__(None, metainfo, None, {}, indices=indices, serialize_data=False, test_mode=test_mode)
+        super().__init__(
+            None, metainfo, None, {}, indices=indices, serialize_data=False, test_mode=test_mode, lazy_init=True
+        )
         self.pipeline = Compose(list(pipeline))
+        super().full_init()  # the annotations alone
+
+    def full_init(self) -> None:
+        """Extract the features that the store lacks. A Runner calls this as it builds a loader."""
         self.features.prepare(self.video_durations)
 
     def _measure(self, labelled_until: Mapping[str, float]) -> dict[str, float]:
         self.features.prepare(labelled_until)
         return {vid: checks.measure(self.features[vid], self.row_seconds, end) for vid, end in labelled_until.items()}
 
-    def _own_part(self, queries: list[Query], path: str) -> list[Query]:
+    def _holdout_split(self, queries: list[Query], path: str) -> list[Query]:
         """The held-out videos' queries in `test_mode`, and otherwise the rest."""
         vids = sorted({query.vid for query in queries}, key=lambda vid: hashlib.sha256(vid.encode()).digest())
         count = math.ceil(self.holdout * len(vids))
@@ -116,15 +123,17 @@ class GroundingDataset(BaseDataset):
         counts |= {name: counts.get(name, 0) + count for name, count in annotations.counts().items()}
         if not self.test_mode:
             annotations.require_moments()
-        queries = self._own_part(annotations.queries, path) if self.holdout else annotations.queries
+        queries = self._holdout_split(annotations.queries, path) if self.holdout else annotations.queries
         return [dataclasses.replace(query, split=split) for query in queries] if split else queries
 
     def load_data_list(self) -> list[dict]:
+        return self._samples(query for split, path in self.splits.items() for query in self._read(split, path))
+
+    def _samples(self, queries: Iterable[Query]) -> list[dict]:
         videos: dict[tuple[str, float], list[Query]] = {}
-        for split, path in self.splits.items():
-            for query in self._read(split, path):
-                assert query.duration is not None
-                videos.setdefault((query.vid, query.duration), []).append(query)
+        for query in queries:
+            assert query.duration is not None
+            videos.setdefault((query.vid, query.duration), []).append(query)
         # Videos of like length share a test batch, which then needs little padding.
         order = sorted(videos, key=lambda video: video[1]) if self.test_mode else videos
         return [
@@ -132,6 +141,14 @@ class GroundingDataset(BaseDataset):
             for video in order
             for i in range(0, len(videos[video]), self.max_queries)
         ]
+
+    def of_videos(self, vids: Container[str], like: "GroundingDataset") -> "GroundingDataset":
+        """The labelled queries of these videos, grouped and transformed as in another dataset."""
+        subset = copy.copy(self)
+        subset.pipeline, subset.max_queries, subset.test_mode = like.pipeline, like.max_queries, like.test_mode
+        subset.data_list = subset._samples(query for query in self.queries if query.windows and query.vid in vids)
+        subset._cache = dict(self._cache)
+        return subset
 
     def get_data_info(self, index: int) -> dict:
         return self.data_list[index]  # samples are immutable, so MMEngine's deep copy is not needed
@@ -152,10 +169,10 @@ class GroundingDataset(BaseDataset):
     def _rows(self, vid: str) -> Rows | np.ndarray:
         """From memory for as many videos as fit in a gigabyte. Of the others, the time axis reads what it needs."""
         rows = self.features[vid]
-        if vid not in self._kept and self._kept_bytes + rows.nbytes <= _KEPT_BYTES:
-            self._kept[vid] = rows[:]
-            self._kept_bytes += rows.nbytes
-        return self._kept.get(vid, rows)
+        if vid not in self._cache and self._cached_bytes + rows.nbytes <= _CACHE_BYTES:
+            self._cache[vid] = rows[:]
+            self._cached_bytes += rows.nbytes
+        return self._cache.get(vid, rows)
 
     def _rows_to_send(self, vid: str) -> Rows | np.ndarray:
         """From a worker. Training may use only a window of a long video, and the model draws which.
@@ -173,3 +190,8 @@ class GroundingDataset(BaseDataset):
             return self.pipeline({"inputs": self._rows_to_send(sample.vid), "data_samples": sample})
         except InputError as error:  # torch would bury it in a traceback, so the model's preprocessor raises it
             return {"inputs": error, "data_samples": sample}
+
+
+def grounding_datasets(dataset: Any) -> list[GroundingDataset]:
+    """Those inside any of MMEngine's wrappers."""
+    return [leaf for leaf in leaf_datasets(dataset) if isinstance(leaf, GroundingDataset)]

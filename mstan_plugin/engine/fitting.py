@@ -1,4 +1,7 @@
-"""Fitting a config to the user's own data."""
+"""Filling in what a config leaves open, from its checkpoint and its data.
+
+`GroundingRunner` applies these once, before it builds the model. Nothing edits the config after that.
+"""
 
 import contextlib
 import math
@@ -7,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from mmengine.config import Config
 
 from ..datasets import papers
-from ..datasets.wrappers import datasets_of
+from ..datasets.wrappers import dataset_configs
 from ..errors import InputError
 from ..features.checks import rows_per_clip
 from ..features.recipe import Recipe
@@ -18,6 +21,39 @@ from ..registry import MODELS
 from ..structures.query import Query
 
 _CLIP_SECONDS = 1.0  # to pool faster rows into, unless the config says otherwise
+
+
+def fit_to_checkpoint(cfg: Config, stored: dict) -> None:
+    """Take from a checkpoint's model config its tokenizer, its text model, and its features if none are stated.
+
+    Values are taken singly and by name: a whole part could name code to run.
+    """
+    model = cfg.get("model", {})
+    if "tokenizer" in stored["text_backbone"] and "tokenizer" in model.get("text_backbone", {}):
+        model.text_backbone.tokenizer = stored["text_backbone"]["tokenizer"]
+
+    # A shipped config has these, and its older checkpoints lack them.
+    for key in ("untrained_weight", "tidy_queries"):
+        if key in model and key not in stored:
+            model[key] = None
+    if model.get("span_embedding") and "placeless" not in (stored.get("span_embedding") or {}):
+        model.span_embedding.pop("placeless", None)
+
+    if (branch := model.get("similarity")) and not branch.get("text_model"):
+        if not stored.get("similarity"):
+            model.similarity = None
+        elif "text_model" in stored["similarity"]:
+            branch.text_model = stored["similarity"]["text_model"]
+
+    spec = cfg.get("data_preprocessor")
+    if spec is not None and spec.get("width") is None:
+        stated_rate = {key: spec[key] for key in ("clip_seconds", "rows_span_video") if spec.get(key)}
+        spec.update(stored["data_preprocessor"] | stated_rate)
+        if "rows_span_video" in stated_rate:
+            spec.clip_seconds = stated_rate.get("clip_seconds")
+        if cfg.get("fit_scales") and "scales" in model.neck and "scales" in stored["neck"]:
+            model.neck.scales = stored["neck"]["scales"]
+            model.time_axis.clips = stored["time_axis"]["clips"]
 
 
 def fit_features(cfg: Config, rows: Rows, duration: float) -> None:
@@ -58,12 +94,12 @@ def fit_text_model(cfg: Config) -> None:
 
 def _spanning_lengths(cfg: Config, queries: Sequence[Query]) -> Iterator[float]:
     """The training moments' lengths in rows, where rows span their video."""
-    for dataset in datasets_of(cfg, "train"):
+    for dataset in dataset_configs(cfg, "train"):
         if not dataset.get("features"):
             raise InputError(
                 "config: rows_span_video describes ready `features`, but `videos` are given. Give features."
             )
-        paths = [papers.located(path) for path in listed(dataset["features"])]
+        paths = [papers.resolve_path(path) for path in listed(dataset["features"])]
         features = open_streams(paths, dataset.get("feature_pattern"), dataset.get("feature_key"))
         for query in queries:
             assert query.duration

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from mmengine.dist import barrier
@@ -12,9 +12,9 @@ from mmengine.runner import Runner
 from torch import nn
 
 from ..compat import checkpoints
-from ..compat.cpu import avoid_mps, join_without_cuda
-from ..datasets.grounding import GroundingDataset
-from ..datasets.wrappers import leaves
+from ..compat.cpu import avoid_mps, init_gloo_without_cuda
+from ..datasets.grounding import GroundingDataset, grounding_datasets
+from ..datasets.wrappers import as_config, leaf_datasets
 from ..errors import InputError
 from ..features.checks import check_streams
 from ..features.streams import streams_of
@@ -23,7 +23,7 @@ from ..registry import DATASETS, RUNNERS
 from . import fitting, run_summary
 from .checkpoint import ModelCheckpoint, build_model, model_config
 from .hooks.grounding import GroundingHook
-from .hooks.progress import ProgressHook, keep_to_file
+from .hooks.progress import ProgressHook, quiet_console
 from .work_folder import WorkFolder, config_files, import_folders
 
 _TIMESTAMPS: set[str] = set()
@@ -31,6 +31,19 @@ _TIMESTAMPS: set[str] = set()
 
 def _reraise(record: logging.LogRecord) -> None:
     raise
+
+
+def _with_clear_errors(build: Callable, section: str) -> Callable:
+    """Name the section of the config in which MMEngine or torch refuses a key or a type."""
+
+    def checked(runner: Runner, *args: Any, **options: Any) -> Any:
+        try:
+            return build(runner, *args, **options)
+        except (TypeError, KeyError, AssertionError) as error:
+            reason = str(error.args[0] if error.args else type(error).__name__).split(". ")[0]
+            raise InputError(f"{runner.cfg.filename}: cannot build its {section} ({reason}). Correct it.") from error
+
+    return checked
 
 
 @RUNNERS.register_module()
@@ -45,9 +58,17 @@ class GroundingRunner(Runner):
     _resume: bool
     _timestamp: str
 
+    build_train_loop = _with_clear_errors(Runner.build_train_loop, "train_cfg and train_dataloader")
+    build_val_loop = _with_clear_errors(Runner.build_val_loop, "val_cfg and val_dataloader")
+    build_test_loop = _with_clear_errors(Runner.build_test_loop, "test_cfg and test_dataloader")
+    build_optim_wrapper = _with_clear_errors(Runner.build_optim_wrapper, "optim_wrapper")
+    build_param_scheduler = _with_clear_errors(Runner.build_param_scheduler, "param_scheduler")
+    build_log_processor = _with_clear_errors(Runner.build_log_processor, "log_processor")
+    build_visualizer = _with_clear_errors(Runner.build_visualizer, "visualizer")
+
     def setup_env(self, env_cfg: dict) -> None:
         avoid_mps()
-        join_without_cuda(self.cfg)
+        init_gloo_without_cuda(self.cfg)
         super().setup_env(env_cfg)
         # Runs are named by the second, and two of one name would share their log and best score.
         while self._timestamp in _TIMESTAMPS:
@@ -60,7 +81,7 @@ class GroundingRunner(Runner):
             if isinstance(handler, logging.FileHandler):  # on a full disk it would print a traceback for every line
                 handler.handleError = _reraise  # type: ignore[method-assign]
         if self._progress_hook(self.cfg.get("default_hooks")):  # now, since datasets are read before any hook runs
-            keep_to_file(logger)
+            quiet_console(logger)
         return logger
 
     @staticmethod
@@ -72,48 +93,43 @@ class GroundingRunner(Runner):
         if progress := self._progress_hook(hooks):
             self.register_hook(progress)
 
-    @contextlib.contextmanager
-    def _section(self, name: str) -> Iterator[None]:
-        """MMEngine and torch refuse a key or a type in a config with these errors."""
-        try:
-            yield
-        except (TypeError, KeyError, AssertionError) as error:
-            reason = str(error.args[0] if error.args else type(error).__name__).split(". ")[0]
-            raise InputError(f"{self.cfg.filename}: cannot build its {name} ({reason}). Correct it.") from error
-
-    def _built_dataset(self, part: str) -> list[GroundingDataset]:
-        """Build a loader's dataset ahead of the loader, which then takes that one."""
+    def _build_datasets(self, part: str) -> list[GroundingDataset]:
+        """Read a loader's annotations and extract its features ahead of the loader, which then takes that dataset."""
         loader = getattr(self, f"_{part}_dataloader")
-        with self._section(f"{part}_dataloader"):
-            dataset = DATASETS.build(loader["dataset"])
-        loader["dataset"] = {"type": lambda: dataset}  # MMEngine would copy the dataset itself
-        return [leaf for leaf in leaves(dataset) if isinstance(leaf, GroundingDataset)]
+        dataset = _with_clear_errors(lambda _: DATASETS.build(loader["dataset"]), f"{part}_dataloader")(self)
+        loader["dataset"] = as_config(dataset)
+        datasets = grounding_datasets(dataset)
+        for each in datasets:
+            each.full_init()
+        return datasets
 
-    def _tell_rate(self) -> None:
+    def _set_row_seconds(self) -> None:
         """Let datasets tell durations from features that record nothing."""
         spec = self.cfg.data_preprocessor
         for loader in (self._train_dataloader, self._val_dataloader, self._test_dataloader):
             if isinstance(loader, dict) and spec.get("clip_seconds"):
-                for dataset in leaves(loader["dataset"]):
+                for dataset in leaf_datasets(loader["dataset"]):
                     if dataset.get("type") == "GroundingDataset":
                         dataset["row_seconds"] = spec.clip_seconds / spec.get("clip_pool", 1)
 
-    def _fit(self, checkpoint: ModelCheckpoint | None) -> None:
-        cfg = self.cfg
-        self._tell_rate()
-        part = "train" if self._train_dataloader else "test"
-        wants_features = cfg.pop("fit_features", False) or cfg.data_preprocessor.get("width") is None
-        wants_scales = part == "train" and cfg.get("fit_scales")
-        datasets = self._built_dataset(part) if wants_features or wants_scales else []
-        if datasets and wants_features:
+    def _fit_config(self, checkpoint: ModelCheckpoint | None) -> None:
+        """Settle all that the run will use: first from the checkpoint under test, then from the data."""
+        cfg, training = self.cfg, bool(self._train_dataloader)
+        if checkpoint and not training:
+            fitting.fit_to_checkpoint(cfg, checkpoint.config)
+        self._set_row_seconds()
+        fit_features = cfg.pop("fit_features", False) or cfg.data_preprocessor.get("width") is None
+        fit_scales = training and cfg.get("fit_scales")
+        datasets = self._build_datasets("train" if training else "test") if fit_features or fit_scales else []
+        if datasets and fit_features:
             vid, duration = next(iter(datasets[0].video_durations.items()))
             rows = datasets[0].features[vid]
             if checkpoint:  # now, or a model built for the wrong streams would complain of something else
                 check_streams(checkpoint.path, streams_of(rows), checkpoint.spec.streams)
             fitting.fit_features(cfg, rows, duration)
-        if part == "train" or checkpoint is None:
+        if training or checkpoint is None:
             fitting.fit_text_model(cfg)
-        if datasets and wants_scales:
+        if datasets and fit_scales:
             fitting.fit_scales(cfg, [query for dataset in datasets for query in dataset.queries])
             self._train_dataloader["batch_size"] = cfg.train_dataloader.batch_size
 
@@ -123,42 +139,12 @@ class GroundingRunner(Runner):
         if self._resume and not self._load_from and (last := WorkFolder(self.work_dir).last_checkpoint):
             self._load_from = str(last)
         checkpoint = ModelCheckpoint.load(self._load_from) if self._load_from else None
-        if checkpoint and not self._train_dataloader:
-            checkpoint.fill_in(self.cfg)
-        self._fit(checkpoint)
+        self._fit_config(checkpoint)
         config = model_config(self.cfg)
         return checkpoint.build(config) if checkpoint else build_model(config)
 
-    def build_train_loop(self, loop: Any) -> Any:
-        with self._section("train_cfg and train_dataloader"):
-            return super().build_train_loop(loop)
-
-    def build_val_loop(self, loop: Any) -> Any:
-        with self._section("val_cfg and val_dataloader"):
-            return super().build_val_loop(loop)
-
-    def build_test_loop(self, loop: Any) -> Any:
-        with self._section("test_cfg and test_dataloader"):
-            return super().build_test_loop(loop)
-
-    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
-        with self._section("optim_wrapper"):
-            return super().build_optim_wrapper(optim_wrapper)
-
-    def build_param_scheduler(self, scheduler: Any) -> Any:
-        with self._section("param_scheduler"):
-            return super().build_param_scheduler(scheduler)
-
-    def build_log_processor(self, log_processor: Any) -> Any:
-        with self._section("log_processor"):
-            return super().build_log_processor(log_processor)
-
-    def build_visualizer(self, visualizer: Any = None) -> Any:
-        with self._section("visualizer"):
-            return super().build_visualizer(visualizer)
-
     def load_checkpoint(self, *args: Any, **options: Any) -> Any:
-        with checkpoints.in_runner():
+        with checkpoints.safe_runner_io():
             return super().load_checkpoint(*args, **options)
 
     def resume(self, filename: str, *args: Any, **options: Any) -> None:

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 import torch
 from torch import Tensor, nn
@@ -34,7 +35,7 @@ def _free_bytes(device: torch.device) -> int:
     return free
 
 
-class _Kept(NamedTuple):
+class _Cached(NamedTuple):
     weight: Tensor  # a view of what it was made from
     size: Pair
     spectrum: Spectrum
@@ -46,22 +47,21 @@ class _Kept(NamedTuple):
 
 def _release(kept: dict) -> None:
     kept.clear()
-    memory.give_back()
+    memory.trim_heap()  # or the next spectra would not count this memory as free
 
 
 class Spectra:
     """The spectra of a model's large kernels. They live as long as this does, and serve only within `scope`."""
 
     def __init__(self) -> None:
-        self.kept: dict[nn.Module, _Kept] = {}
+        self.kept: dict[nn.Module, _Cached] = {}
         weakref.finalize(self, _release, self.kept).atexit = False
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
         token = active.set(self)
         try:
-            with memory.reused():
-                yield
+            yield
         finally:
             active.reset(token)
 
@@ -83,9 +83,9 @@ class Spectra:
             make: Callable[..., Spectrum] = kernel_spectrum
             if has_onednn(weight, dtype):
                 make = PackedSpectrum
-                memory.expect(2 * needed)
+                np.empty(2 * needed, np.uint8)  # NumPy asks for huge pages, and a heap that is kept hands them to torch
             with without_autocast(weight.device):
-                self.kept[layer] = _Kept(weight, size, make(weight, size, dtype))
+                self.kept[layer] = _Cached(weight, size, make(weight, size, dtype))
             edits.watch(weight)
         return self.kept[layer].spectrum
 
