@@ -10,9 +10,10 @@ from typing import Any
 from ..errors import InputError, some
 from ..files import PathLike
 from ..structures.query import Query, Span, checked_text
+from ..video.names import without_ending
 from .readers.durations import duration_files, read_durations
 from .readers.formats import Labels
-from .readers.records import identifier, is_video_file, spans
+from .readers.records import identifier, spans
 from .readers.times import Times
 
 # From videos, each with the last second that is labelled in it, to their durations.
@@ -71,11 +72,6 @@ def _windows(value: Any, place: str, times: Times) -> tuple[Span, ...]:
     return tuple(spans(value, place, read=times.time))  # type: ignore[arg-type]
 
 
-def _without_ending(vid: str) -> str:
-    vid = unicodedata.normalize("NFC", vid)
-    return vid.rpartition(".")[0] if is_video_file(vid) else vid
-
-
 def _phrases(record: dict, place: str, times: Times) -> dict[str, Any]:
     phrases, windows = record.get("phrases"), record.get("phrase_windows")
     if phrases is None:
@@ -99,7 +95,7 @@ def _queries(labels: Labels, result: Annotations) -> Iterator[tuple[str, Query]]
         if tier:
             result.tiers.add(tier)
         vid = sys.intern(identifier(record["vid"], place))
-        name = _without_ending(vid) if by_hand else vid
+        name = without_ending(vid) if by_hand else vid
         qid = f"{name}-{counts[name]}" if record.get("qid") is None else record["qid"]
         counts[name] += 1
         duration = None if record.get("duration") is None else labels.times.time(record["duration"], place)
@@ -156,10 +152,10 @@ def _labelled_until(queries: Iterable[Query], vids: Iterable[str]) -> dict[str, 
 
 def _listed(durations: Mapping[str, float], vids: Iterable[str]) -> dict[str, float]:
     """The durations of these videos, in a table that may name them with or without their endings."""
-    loose = {_without_ending(vid): seconds for vid, seconds in durations.items()}
+    loose = {without_ending(vid): seconds for vid, seconds in durations.items()}
     if len(loose) < len(durations):
         loose = {}
-    found = {vid: durations.get(vid, loose.get(_without_ending(vid))) for vid in vids}
+    found = {vid: durations.get(vid, loose.get(without_ending(vid))) for vid in vids}
     return {vid: seconds for vid, seconds in found.items() if seconds is not None}
 
 

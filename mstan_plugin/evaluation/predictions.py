@@ -3,7 +3,6 @@
 import functools
 import math
 import sys
-import unicodedata
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from ..datasets.annotations import Annotations
 from ..datasets.readers.records import fields, identifier, parse_json, spans
 from ..errors import InputError
 from ..files import PathLike, read_blocks
-from ..video.discovery import stem_of
+from ..video.names import parse_name, same_video
 from .protocol import CORPUS_RANKS, TOP
 
 
@@ -48,17 +47,6 @@ def _records(path: PathLike) -> Iterator[tuple[str, Any]]:
             except (KeyError, TypeError):
                 raise InputError(f"{path}: each of 'results' must be a list of objects with a 'timestamp'.") from None
             yield f"{path}, query {qid}", {"qid": qid, "pred_relevant_windows": windows}
-
-
-@functools.lru_cache(1 << 16)
-def _name(vid: str) -> tuple[str, ...]:
-    """A video's name without its ending, and then its folders from the inside out."""
-    *folders, last = unicodedata.normalize("NFC", vid).replace("\\", "/").split("/")
-    return stem_of(last), *(folder for folder in reversed(folders) if folder not in ("", "."))
-
-
-def _same_video(a: str, b: str) -> bool:
-    return a == b or all(ours == theirs for ours, theirs in zip(_name(a), _name(b), strict=False))
 
 
 def _ranks(groups: np.ndarray) -> np.ndarray:
@@ -95,7 +83,7 @@ class _Lines:
 
     @functools.cached_property
     def _annotated(self) -> set[str]:
-        return {_name(query.vid)[0] for query in self.annotations.queries}
+        return {parse_name(query.vid).stem for query in self.annotations.queries}
 
     def _row(self, place: str, qid: str, vid: str) -> int:
         if (row := self._rows.get(qid)) is None:
@@ -115,8 +103,8 @@ class _Lines:
     def _add(self, place: str, record: dict[str, Any]) -> None:
         vid = "" if record.get("vid") in (None, "") else identifier(record["vid"], place)
         row, queries = self._row(place, identifier(record["qid"], place), vid), self.annotations.queries
-        own = row >= len(queries) or not vid or _same_video(vid, queries[row].vid)
-        if not own and _name(vid)[0] in self._annotated:
+        own = row >= len(queries) or not vid or same_video(vid, queries[row].vid)
+        if not own and parse_name(vid).stem in self._annotated:
             self.over_corpus = True
         windows = list(spans(record["pred_relevant_windows"], place, (2, 3)))
         for window in windows:

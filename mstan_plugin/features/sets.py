@@ -3,15 +3,13 @@
 import functools
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, some
 from ..files import PathLike, walk
-from ..video.discovery import SUFFIXES as VIDEO_SUFFIXES
-from ..video.discovery import named, stem_of
+from ..video.names import NameIndex, parse_name, same_video, spellings
 from .rows import SUFFIXES, FeatureError, MissingFeatures, Rows, choose_array, open_features, reading, recorded
 
 
@@ -50,29 +48,24 @@ class FeatureSet:
         return self._opened[vid]
 
 
-class _Files(FeatureSet):
+class _StoredFeatures(FeatureSet):
     def __init__(self, path: Path, pattern: str | None, key: str | None) -> None:
         super().__init__()
         self.path, self.pattern, self.key = path, pattern, key
-        self._claims: dict[str, list[str]] = {}
+        self._taken_by: dict[str, str] = {}
 
-    def _spelled(self, vid: str, exists: Callable[[str], bool]) -> str | None:
-        """The name that a video has here: with or without an ending and its outer folders, in either Unicode form."""
-        *folders, last = parts = unicodedata.normalize("NFC", vid).replace("\\", "/").split("/")
-        shorter = ["/".join([*folders[i:], name]) for i in range(len(parts)) for name in (last, stem_of(last))]
-        names = [vid, *(unicodedata.normalize(form, name) for name in shorter for form in ("NFC", "NFD"))]
-        names += [vid + ending for ending in sorted(VIDEO_SUFFIXES) if stem_of(last) == last]
-        if (name := next(filter(exists, names), None)) is None:
+    def _look_up(self, vid: str, exists: Callable[[str], bool]) -> str | None:
+        """The name that a video has here."""
+        if (name := next(filter(exists, spellings(vid)), None)) is None:
             return None
         # Without their folders, cam1/0001 and cam2/0001 would both be given the rows of 0001.
-        ours = [folder for folder in folders if folder not in ("", ".", "..")]
-        theirs = self._claims.setdefault(name, ours)
-        if any(a != b for a, b in zip(reversed(ours), reversed(theirs), strict=False)):
+        other = self._taken_by.get(name, vid)
+        if not same_video(vid, other):
             raise FeatureError(
-                f"{self.path}: the features of {name} fit both {vid} and its namesake in {'/'.join(theirs)}. "
+                f"{self.path}: the features of {name} fit both {vid} and its namesake {other}. "
                 "Keep the features in folders, as the videos are."
             )
-        self._claims[name] = max(ours, theirs, key=len)
+        self._taken_by[name] = max(vid, other, key=lambda each: len(parse_name(each).folders))
         return name
 
     def _patterned(self, name: str) -> str:
@@ -82,13 +75,13 @@ class _Files(FeatureSet):
         return MissingFeatures(f"{self.path}: no features for video {vid}. Extract them, or set `feature_pattern`.")
 
 
-class _Hdf5(_Files):
+class _Hdf5Features(_StoredFeatures):
     """Each process opens the file for itself, since a handle survives neither a fork nor pickling."""
 
     _handle: tuple[int, Any] | None = None
 
     def __reduce__(self) -> tuple:
-        return _Hdf5, (self.path, self.pattern, self.key)
+        return _Hdf5Features, (self.path, self.pattern, self.key)
 
     def file(self) -> Any:
         import h5py
@@ -106,7 +99,7 @@ class _Hdf5(_Files):
 
     def _open(self, vid: str) -> Rows:
         with reading(f"{self.path}, entry {self._patterned(vid)}"):
-            spelled = self._spelled(vid, lambda name: self._patterned(name) in self.file())
+            spelled = self._look_up(vid, lambda name: self._patterned(name) in self.file())
         if spelled is None:
             raise self._missing(vid)
         name = self._patterned(spelled)
@@ -119,44 +112,44 @@ class _Hdf5(_Files):
             return Rows(place, self.file()[name].shape, functools.partial(self._read, name))
 
 
-class _Folder(_Files):
+class _FolderFeatures(_StoredFeatures):
     @functools.cached_property
-    def _by_stem(self) -> dict[str, dict[Path, Path]]:
-        """The feature files by the stems that their videos could have, each with the path that it stands for."""
+    def _index(self) -> NameIndex[Path]:
+        """The feature files, by the paths that they stand for."""
         by_folder: dict[Path, list[Path]] = {}
         for file in walk(self.path):
             if file.suffix.lower() in SUFFIXES:
                 by_folder.setdefault(file.parent, []).append(file)
         if not by_folder:
             raise InputError(f"{self.path}: holds no {', '.join(SUFFIXES)} file. Make some with mstan extract.")
-        by_stem: dict[str, dict[Path, Path]] = {}
-        for folder, files in by_folder.items():
-            absolute = Path(os.path.abspath(folder))
-            for ending in ["", *_shared_endings([file.stem for file in files])]:
-                for file in files:
-                    name = file.stem.removesuffix(ending)
-                    by_stem.setdefault(stem_of(name), {}).setdefault(file, absolute / name)
-        return by_stem
+        return NameIndex(
+            (file, os.path.join(os.path.abspath(folder), file.stem.removesuffix(ending)))
+            for folder, files in by_folder.items()
+            for ending in ["", *_shared_endings([file.stem for file in files])]
+            for file in files
+        )
 
     def _file(self, name: str) -> Path:
         return self.path / self._patterned(name.lstrip("/"))
 
     def _find(self, vid: str) -> list[Path]:
         if self.pattern:
-            name = self._spelled(vid, lambda name: self._file(name).is_file())
+            name = self._look_up(vid, lambda name: self._file(name).is_file())
             return [self._file(name)] if name else []
-        namesakes = self._by_stem.get(stem_of(vid), {})
-        by_own_name = named(vid, namesakes)
+        namesakes, by_own_name = self._index.namesakes(vid), self._index.find(vid)
         if len(namesakes) == len(by_own_name) == 1:
             return by_own_name
         # Our own files know their video's folder, even if they lie in none of that name.
         videos = {file: video_of(file) for file in namesakes}
-        if files := named(vid, {file: videos[file] or path for file, path in namesakes.items()}) or by_own_name:
+        if (
+            files := NameIndex((file, videos[file] or path) for file, path in namesakes.items()).find(vid)
+            or by_own_name
+        ):
             return files
         # Others' files may lie in fewer folders than the labels name.
         root = os.path.abspath(self.path)
-        inside = {path.relative_to(root).as_posix(): file for file, path in namesakes.items() if not videos[file]}
-        name = self._spelled(vid, inside.__contains__)
+        inside = {Path(path).relative_to(root).as_posix(): file for file, path in namesakes.items() if not videos[file]}
+        name = self._look_up(vid, inside.__contains__)
         return [inside[name]] if name else []
 
     def _open(self, vid: str) -> Rows:
@@ -184,4 +177,4 @@ def open_feature_set(path: PathLike, pattern: str | None = None, key: str | None
         raise InputError(f"{path}: no such file or folder. Give the features with `features`.")
     if pattern is not None and "{vid}" not in pattern:
         raise InputError(f"The feature pattern {pattern!r} has no {{vid}}. Write it like '{{vid}}_rgb.npy'.")
-    return (_Folder if place.is_dir() else _Hdf5)(place, pattern, key)
+    return (_FolderFeatures if place.is_dir() else _Hdf5Features)(place, pattern, key)

@@ -2,9 +2,8 @@
 
 import os
 import re
-import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from ..errors import InputError, InputWarning, some
 from ..files import PathLike, walk
 from .formats import SUFFIXES as SUFFIXES
 from .formats import is_video
+from .names import NameIndex, has_video_ending
 
 _CLIP_NAME = re.compile(r"query\d+_rank\d+_.*_\d+\.\d-\d+\.\ds\+*\.mp4", re.DOTALL)
 
@@ -83,42 +83,6 @@ def find_videos(inputs: Iterable[PathLike], or_else: Sequence[str] = ()) -> list
     return list({os.path.realpath(path): path for path in paths}.values())
 
 
-def _parts(name: PathLike) -> list[str]:
-    text = unicodedata.normalize("NFC", os.fspath(name)).replace("\\", "/")
-    return [part for part in text.split("/") if part not in ("", ".", "..")] or [""]
-
-
-def _split_ending(name: str) -> tuple[str, str]:
-    stem, ending = os.path.splitext(name)
-    return (stem, ending.lower()) if ending.lower() in SUFFIXES else (name, "")
-
-
-def stem_of(name: PathLike) -> str:
-    """A video's name without its folders and its ending."""
-    return _split_ending(_parts(name)[-1])[0]
-
-
-def named(name: str, namesakes: Mapping[Path, Path]) -> list[Path]:
-    """The files that a label's name can mean: `0001`, `0001.mp4`, `cam1/0001` and so on.
-
-    Args:
-        namesakes: The files of videos with that stem, each with its video's absolute path.
-    """
-    *folders, last = _parts(name)
-    ending = _split_ending(last)[1]
-    fitting = {}
-    for file, video in namesakes.items():
-        *its_folders, its_last = _parts(video)
-        its_ending = _split_ending(its_last)[1]
-        same_folders = not folders or its_folders[-len(folders) :] == folders
-        if same_folders and (ending == its_ending or not ending or not its_ending):
-            fitting[file] = its_folders
-    # Beside `a/0001`, the name `0001` means the one at the top.
-    top = os.path.commonprefix(list(fitting.values())) if fitting else []  # noqa: RUF071  (of lists of folders)
-    exact = [file for file, its_folders in fitting.items() if its_folders[: len(its_folders) - len(folders)] == top]
-    return exact or list(fitting)
-
-
 class VideoFolder:
     """The videos anywhere in a folder, by name."""
 
@@ -126,14 +90,14 @@ class VideoFolder:
         self.path = Path(path).expanduser()
         if not self.path.exists():
             raise InputError(f"{path}: no such folder. Check the path of `videos`.")
-        self._by_stem: dict[str, dict[Path, Path]] = {}
-        for file in walk(self.path, follow_links=True) if self.path.is_dir() else [self.path]:
-            if is_video(file):
-                for stem in {stem_of(file), _parts(file.stem)[-1]}:  # they differ for an unusual ending
-                    self._by_stem.setdefault(stem, {})[file] = Path(os.path.abspath(file))
+        files = filter(is_video, walk(self.path, follow_links=True) if self.path.is_dir() else [self.path])
+        paths = {file: Path(os.path.abspath(file)) for file in files}
+        # A name may leave out an unusual ending too.
+        bare = {file: path.with_suffix("") for file, path in paths.items() if not has_video_ending(file.name)}
+        self._index = NameIndex([*paths.items(), *bare.items()])
 
     def __getitem__(self, name: str) -> Path:
-        files = named(name, self._by_stem.get(stem_of(name), {}))
+        files = self._index.find(name)
         if not files:
             raise InputError(f"{self.path}: holds no video {name}. Add it, or correct its name in the labels.")
         if len({os.path.realpath(file) for file in files}) > 1:

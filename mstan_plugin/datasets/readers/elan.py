@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 
 from ...errors import InputError
 from ...files import PathLike
-from .records import Record, is_video_file, number
+from ...video.names import has_video_ending
+from .records import Record, number
 from .tables import Row, text_rows
 from .times import Times, Unit
 
@@ -52,7 +53,7 @@ def document_records(text: str, path: PathLike) -> Iterator[Record]:
         _file_name(media.get("MEDIA_URL", "")): number(media.get("TIME_ORIGIN", 0), str(path))
         for media in root.iter("MEDIA_DESCRIPTOR")
     }
-    vid = next(filter(is_video_file, offsets), Path(path).stem)
+    vid = next(filter(has_video_ending, offsets), Path(path).stem)
     seconds = {
         slot.get("TIME_SLOT_ID"): (number(value, str(path)) + offsets.get(vid, 0)) / 1000
         for slot in root.iter("TIME_SLOT")
@@ -145,7 +146,7 @@ def export_records(rows: Iterator[Row], path: PathLike, times: Times) -> Iterato
             note = "".join(cells).strip('"')
             if not note or note.endswith(".eaf"):  # the next document's notes begin
                 vid, linked = _file_name(note[1:]).removesuffix(".eaf") or vid, False
-            elif (media := _MEDIA.match(note)) and not linked and is_video_file(_file_name(media[1])):
+            elif (media := _MEDIA.match(note)) and not linked and has_video_ending(_file_name(media[1])):
                 if int(media[2]):
                     raise InputError(f"{place}: the times may or may not include this offset. Give the .eaf file.")
                 vid, linked = _file_name(media[1]), True
@@ -164,7 +165,7 @@ def export_records(rows: Iterator[Row], path: PathLike, times: Times) -> Iterato
         own = vid if linked or not document else document
         for name, cell in zip(header, cells, strict=False):
             if name and cell.strip() and not _TIME_COLUMN.fullmatch(name) and not cell.endswith(".eaf"):
-                if is_video_file(cell):
+                if has_video_ending(cell):
                     raise InputError(
                         f"{place}: {cell} is a video, not an annotation. Name the columns video, query, start, end."
                     )

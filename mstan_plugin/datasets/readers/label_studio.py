@@ -8,8 +8,9 @@ from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from ...errors import InputError
+from ...video.names import has_video_ending
 from .columns import letters
-from .records import Record, is_video_file, number
+from .records import Record, number
 from .tables import Table
 
 _UPLOAD = re.compile(r"(?:^|/)upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)$")  # it puts a random prefix on each upload
@@ -40,7 +41,7 @@ def table_tasks(table: Table) -> Iterator[tuple[str, dict]]:
 def _video_key(data: dict, place: str) -> str:
     texts = {key: value for key, value in data.items() if isinstance(value, str)}
     keys = [key for key in texts if letters(key) in ("video", "videourl")]
-    keys = keys or [key for key, text in texts.items() if is_video_file(_path(text))]
+    keys = keys or [key for key, text in texts.items() if has_video_ending(_path(text))]
     if len({texts[key] for key in keys}) != 1:
         raise InputError(f"{place}: the task's data names no single video. Call its field 'video'.")
     return keys[0]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from ...errors import InputError
 from ...files import BLOCK_BYTES, PathLike, replacing
-from ...video.discovery import stem_of
 
 _NOT_SPACE = re.compile(r"\S")
 
@@ -86,11 +85,6 @@ def identifier(value: Any, place: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
         raise InputError(f"{place}: {value!r} is not an id. Use text or a whole number.")
     return str(value).strip()
-
-
-def is_video_file(name: str) -> bool:
-    """Whether a name has a video's ending, which its stem then lacks."""
-    return stem_of(name) != stem_of(f"{name}.mp4") and "." in name.strip("./\\")
 
 
 def number(value: Any, place: str) -> float:
