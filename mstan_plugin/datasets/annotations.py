@@ -12,9 +12,9 @@ from ..files import PathLike
 from ..structures.query import Query, Span, checked_text
 from ..video.names import without_ending
 from .readers.durations import duration_files, read_durations
-from .readers.formats import Labels
+from .readers.label_file import LabelFile
 from .readers.records import identifier, spans
-from .readers.times import Times
+from .readers.times import TimeParser
 
 # From videos, each with the last second that is labelled in it, to their durations.
 Measure = Callable[[Mapping[str, float]], Mapping[str, float]]
@@ -68,11 +68,11 @@ class Annotations:
         return {"dropped": len(self.dropped), "clipped": self.clipped}
 
 
-def _windows(value: Any, place: str, times: Times) -> tuple[Span, ...]:
+def _windows(value: Any, place: str, times: TimeParser) -> tuple[Span, ...]:
     return tuple(spans(value, place, read=times.time))  # type: ignore[arg-type]
 
 
-def _phrases(record: dict, place: str, times: Times) -> dict[str, Any]:
+def _phrases(record: dict, place: str, times: TimeParser) -> dict[str, Any]:
     phrases, windows = record.get("phrases"), record.get("phrase_windows")
     if phrases is None:
         return {}
@@ -87,7 +87,7 @@ def _phrases(record: dict, place: str, times: Times) -> dict[str, Any]:
     }
 
 
-def _queries(labels: Labels, result: Annotations) -> Iterator[tuple[str, Query]]:
+def _queries(labels: LabelFile, result: Annotations) -> Iterator[tuple[str, Query]]:
     """The file's queries as they are written, each with its place."""
     counts: Counter[str] = Counter()
     for place, record, by_hand, tier, foreign_phrases in labels.records():
@@ -109,10 +109,10 @@ def _queries(labels: Labels, result: Annotations) -> Iterator[tuple[str, Query]]
         yield place, Query(qid, vid, text, duration, windows, **phrases)
 
 
-def _read(labels: Labels, result: Annotations) -> tuple[list[Query], dict[str, str]]:
+def _read(labels: LabelFile, result: Annotations) -> tuple[list[Query], dict[str, str]]:
     """The queries, and for each video that lacks a duration the first place where it does."""
     queries: list[Query] = []
-    undated: dict[str, str] = {}
+    without_duration: dict[str, str] = {}
     qids: set[str] = set()
     for place, query in _queries(labels, result):
         qid = str(query.qid)
@@ -122,8 +122,8 @@ def _read(labels: Labels, result: Annotations) -> tuple[list[Query], dict[str, s
         qids.add(qid)
         queries.append(query)
         if query.duration is None:
-            undated.setdefault(query.vid, place)
-    return queries, undated
+            without_duration.setdefault(query.vid, place)
+    return queries, without_duration
 
 
 def _usable(windows: Iterable[Span], duration: float | None) -> tuple[Span, ...]:
@@ -133,7 +133,7 @@ def _usable(windows: Iterable[Span], duration: float | None) -> tuple[Span, ...]
     return tuple((start, end) for start, end in windows if start < end)
 
 
-def _mended(query: Query, duration: float | None, limit: float | None) -> Query:
+def _clipped(query: Query, duration: float | None, limit: float | None) -> Query:
     windows, phrase_windows = _usable(query.windows, limit), query.phrase_windows
     if phrase_windows:
         phrase_windows = tuple(_usable(each, limit) for each in phrase_windows)
@@ -175,15 +175,15 @@ def read_annotations(
         measure: Finds the durations that are still unknown, from the videos or their features.
         label_fps: The rate at which Label Studio counted frames.
     """
-    labels, result = Labels(path, label_fps), Annotations(str(path))
-    queries, undated = _read(labels, result)
-    labels.times.settle()
-    lengths = labels.moments.settle()
-    for file in duration_files(path, durations) if undated.keys() - lengths.keys() else []:
-        lengths = _listed(read_durations(file), undated) | lengths
-    if measure and (unknown := [vid for vid in undated if vid not in lengths]):
+    labels, result = LabelFile(path, label_fps), Annotations(str(path))
+    queries, without_duration = _read(labels, result)
+    labels.times.check_ambiguous()
+    lengths = labels.rows.video_durations()
+    for file in duration_files(path, durations) if without_duration.keys() - lengths.keys() else []:
+        lengths = _listed(read_durations(file), without_duration) | lengths
+    if measure and (unknown := [vid for vid in without_duration if vid not in lengths]):
         lengths |= measure(_labelled_until(queries, unknown))
-    for vid, place in undated.items():
+    for vid, place in without_duration.items():
         if vid not in lengths and clip:
             raise InputError(
                 f"{place}: video {vid} has no duration. Add 'duration', or give `videos`, `features` or `durations`."
@@ -198,7 +198,7 @@ def read_annotations(
         limit = duration if clip else None
         if limit is not None and any(start < 0 or end > limit for start, end in query.windows):
             result.clipped += 1
-        mended = _mended(query, duration, limit)
+        mended = _clipped(query, duration, limit)
         if query.windows and not mended.windows:
             result.dropped.append(str(query.qid))
         else:

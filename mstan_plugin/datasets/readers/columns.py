@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...errors import InputError
-from .times import PLAIN, Unit
+from .times import PLAIN, TimeUnit
 
 # For each field, its names in falling order of certainty. A column of a later group yields to one of an earlier.
 _NAMES = {
@@ -40,24 +40,24 @@ _TIMED = re.compile(
 )
 _UNITS = [
     (r"|s|secs?|seconds?|m?mss(s|f+|ms)?|minsec", PLAIN),
-    (r"h?hmmss(s*|f+|ms|mmm)|hms", Unit(hours=True)),
-    (r"ms|msecs?|millis|milliseconds?", Unit(0.001)),
-    (r"mins?|minutes?", Unit(60.0)),
+    (r"h?hmmss(s*|f+|ms|mmm)|hms", TimeUnit(hours=True)),
+    (r"ms|msecs?|millis|milliseconds?", TimeUnit(0.001)),
+    (r"mins?|minutes?", TimeUnit(60.0)),
 ]
 _FRAMES = re.compile(r"(start|begin|end|stop|first|last)(time)?frames?|frame(start|begin|end|stop)")
 
 
 class Column(NamedTuple):
-    place: int
-    unit: Unit = PLAIN
+    position: int
+    unit: TimeUnit = PLAIN
 
 
-def letters(name: str) -> str:
+def normalized_name(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
-def _meaning(name: str) -> tuple[str, int, Unit] | None:
+def _meaning(name: str) -> tuple[str, int, TimeUnit] | None:
     """The field that a name stands for, how uncertainly, and in what unit."""
     if name in _FIELDS:
         return *_FIELDS[name], PLAIN
@@ -70,25 +70,27 @@ def _meaning(name: str) -> tuple[str, int, Unit] | None:
 
 
 @functools.lru_cache(256)
-def candidates(names: tuple[str, ...]) -> dict[str, list[Column]]:
+def columns_by_field(names: tuple[str, ...]) -> dict[str, list[Column]]:
     """For each field that these names have, the columns with the best claim to it."""
     claims: dict[str, dict[int, list[Column]]] = {}
-    for place, name in enumerate(names):
-        if meaning := _meaning(letters(name)):
+    for position, name in enumerate(names):
+        if meaning := _meaning(normalized_name(name)):
             field, rank, unit = meaning
-            claims.setdefault(field, {}).setdefault(rank, []).append(Column(place, unit))
+            claims.setdefault(field, {}).setdefault(rank, []).append(Column(position, unit))
     return {field: ranks[min(ranks)] for field, ranks in claims.items()}
 
 
 def frame_columns(names: Sequence[str]) -> list[str]:
-    return [name for name in names if _FRAMES.match(letters(name))]
+    return [name for name in names if _FRAMES.match(normalized_name(name))]
 
 
 def find_columns(
     names: Sequence[str], place: str, required: Sequence[str], optional: Sequence[str] = ()
 ) -> dict[str, Column]:
     """The one column of each of these fields."""
-    found = {field: own for field, own in candidates(tuple(names)).items() if field in required or field in optional}
+    found = {
+        field: own for field, own in columns_by_field(tuple(names)).items() if field in required or field in optional
+    }
     for field in required:
         if field not in found:
             if field == "start" and (frames := frame_columns(names)):
@@ -97,6 +99,6 @@ def find_columns(
             raise InputError(f"{place}: no {field!r} among {given:.200}. Add it, or give it that name.")
     for field, columns in found.items():
         if len(columns) > 1:
-            first, second = (names[column.place] for column in columns[:2])
+            first, second = (names[column.position] for column in columns[:2])
             raise InputError(f"{place}: both {first!r} and {second!r} can be the {field}. Rename or remove one.")
     return {field: columns[0] for field, columns in found.items()}

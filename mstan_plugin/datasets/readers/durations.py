@@ -4,10 +4,10 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...files import PathLike
-from .columns import candidates, find_columns, letters
+from .columns import columns_by_field, find_columns, normalized_name
 from .tables import text_table, workbook_table
 from .text import decoded, read_bytes
-from .times import Times
+from .times import TimeParser
 from .workbooks import is_workbook
 
 _WANTED = ("vid", "duration")
@@ -19,11 +19,11 @@ def duration_files(annotations: PathLike, given: PathLike | None) -> list[Path]:
 
 
 def _names(header: list[str]) -> tuple[str, ...]:
-    return tuple("vid" if letters(name) == "id" else name for name in header)
+    return tuple("vid" if normalized_name(name) == "id" else name for name in header)
 
 
 def _score(header: list[str]) -> int:
-    return len(candidates(_names(header)).keys() & _WANTED)
+    return len(columns_by_field(_names(header)).keys() & _WANTED)
 
 
 def read_durations(path: PathLike) -> dict[str, float]:
@@ -34,11 +34,11 @@ def read_durations(path: PathLike) -> dict[str, float]:
         raise InputError(f"{path}: no header with the columns 'id' and 'length'. Add one.")
     columns = find_columns(_names(table.header), table.place, _WANTED)
     durations: dict[str, float] = {}
-    times = Times()
+    times = TimeParser()
     for place, cells in table.rows:
-        if vid := cells[columns["vid"].place].strip():
-            length = times.time(cells[columns["duration"].place], place, columns["duration"].unit)
+        if vid := cells[columns["vid"].position].strip():
+            length = times.time(cells[columns["duration"].position], place, columns["duration"].unit)
             if durations.setdefault(vid, length) != length:
                 raise InputError(f"{place}: a second, different length for {vid}. Keep one.")
-    times.settle()
+    times.check_ambiguous()
     return durations

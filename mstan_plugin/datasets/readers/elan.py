@@ -11,12 +11,12 @@ from ...errors import InputError
 from ...files import PathLike
 from ...video.names import has_video_ending
 from .records import Record, number
-from .tables import Row, text_rows
-from .times import Times, Unit
+from .tables import TableRow, text_rows
+from .times import TimeParser, TimeUnit
 
 _MEDIA = re.compile(r"#(.+) -- offset: (-?\d+)")
 _TIME_COLUMN = re.compile(r".+ - (hh:mm:ss\.ms|ss\.msec|msec|PAL|PAL-?50\w*|NTSC.*|hh:mm:ss:ff.*)")
-_UNITS = {"hh:mm:ss.ms": Unit(hours=True), "ss.msec": Unit(), "msec": Unit(0.001)}
+_UNITS = {"hh:mm:ss.ms": TimeUnit(hours=True), "ss.msec": TimeUnit(), "msec": TimeUnit(0.001)}
 _SHAPES = {"hh:mm:ss.ms": r"\d\d+:\d\d:\d\d\.\d{3}", "ss.msec": r"\d+\.\d+", "msec": r"\d+"}
 _ANNOTATION_ID = re.compile(r" \[a\d+\]$")
 
@@ -88,7 +88,7 @@ def _header_of(cells: list[str], certain: bool) -> list[str] | None:
     if shape is None or places[0] > 2:
         return None
     first, step = places[0], places[1] - places[0]
-    start, end, *rest = (Times().time(cells[place], "", _UNITS[shape]) for place in places)
+    start, end, *rest = (TimeParser().time(cells[place], "", _UNITS[shape]) for place in places)
     has_duration = bool(rest) and abs(end - start - rest[0]) < 0.002
     after = first + step * (3 if has_duration else 2)
     if after >= len(cells) or after in places or not (certain or has_duration or (first == 2 and not cells[1])):
@@ -107,7 +107,7 @@ def _is_note(cells: list[str]) -> bool:
     return not any(cells[1:]) and (not any(cells) or cells[0].lstrip('"').startswith("#"))
 
 
-def _is_export(rows: Iterator[Row]) -> bool:
+def _is_export(rows: Iterator[TableRow]) -> bool:
     certain = False
     for _, cells in itertools.islice(rows, 50):
         if not _is_note(cells):
@@ -128,7 +128,7 @@ def separator_of(text: str) -> str | None:
     return None
 
 
-def _time_columns(header: list[str], place: str) -> tuple[int, int, Unit]:
+def _time_columns(header: list[str], place: str) -> tuple[int, int, TimeUnit]:
     """Begin, end and duration come in that order in every language, each in the same formats."""
     for name, unit in _UNITS.items():
         columns = [i for i, cell in enumerate(header) if cell.endswith(f" - {name}")]
@@ -137,7 +137,7 @@ def _time_columns(header: list[str], place: str) -> tuple[int, int, Unit]:
     raise InputError(f"{place}: no begin and end time in seconds. Export both, as hh:mm:ss.ms or ss.msec.")
 
 
-def export_records(rows: Iterator[Row], path: PathLike, times: Times) -> Iterator[Record]:
+def export_records(rows: Iterator[TableRow], path: PathLike, times: TimeParser) -> Iterator[Record]:
     """The annotations of an export, with a column for each tier or a row for each annotation."""
     vid, linked, titled = Path(path).stem, False, False
     header: list[str] | None = None

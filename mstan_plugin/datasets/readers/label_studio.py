@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from ...errors import InputError
 from ...video.names import has_video_ending
-from .columns import letters
+from .columns import normalized_name
 from .records import Record, number
 from .tables import Table
 
@@ -40,7 +40,7 @@ def table_tasks(table: Table) -> Iterator[tuple[str, dict]]:
 
 def _video_key(data: dict, place: str) -> str:
     texts = {key: value for key, value in data.items() if isinstance(value, str)}
-    keys = [key for key in texts if letters(key) in ("video", "videourl")]
+    keys = [key for key in texts if normalized_name(key) in ("video", "videourl")]
     keys = keys or [key for key, text in texts.items() if has_video_ending(_path(text))]
     if len({texts[key] for key in keys}) != 1:
         raise InputError(f"{place}: the task's data names no single video. Call its field 'video'.")
@@ -70,7 +70,7 @@ def _regions(task: dict, place: str) -> Iterator[dict]:
         known = (*_BOOKKEEPING, _video_key(task, place))
         for key, value in task.items():
             is_text = value and isinstance(value, str | list) and value not in lists
-            if lists and is_text and key not in known and letters(key) not in _RATES:
+            if lists and is_text and key not in known and normalized_name(key) not in _RATES:
                 raise InputError(f"{place}: this export does not say which moment {key!r} is of. Export as JSON.")
         yield from (region for regions in lists for region in regions)
     for annotation in task.get("annotations", []):
@@ -81,7 +81,7 @@ def _regions(task: dict, place: str) -> Iterator[dict]:
 
 
 def _rate(data: dict, given: float | None, place: str) -> float:
-    stated = given or next((value for key, value in data.items() if letters(key) in _RATES and value), None)
+    stated = given or next((value for key, value in data.items() if normalized_name(key) in _RATES and value), None)
     if stated is None or (rate := number(stated, place)) <= 0:
         raise InputError(
             f"{place}: Label Studio counts frames, and does not export their rate. Give the frameRate of the project's "

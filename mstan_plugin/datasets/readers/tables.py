@@ -12,8 +12,8 @@ from ...errors import InputError, some
 from ...files import PathLike
 from . import workbooks
 
-Row = tuple[str, list[str]]  # a place in a file, and the cells there
-Score = Callable[[list[str]], int]  # how many of the wanted columns a row names
+TableRow = tuple[str, list[str]]  # a place in a file, and the cells there
+HeaderScore = Callable[[list[str]], int]  # how many of the wanted columns a row names
 MAX_LINES = 1 << 20  # as many as a spreadsheet has
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
@@ -25,7 +25,7 @@ class Table(NamedTuple):
 
     place: str
     header: list[str]
-    rows: Iterator[Row]
+    rows: Iterator[TableRow]
 
 
 def _reader(text: str, separator: str, **options: object) -> Iterator[list[str]]:
@@ -40,7 +40,7 @@ def _is_quoted_well(text: str, separator: str) -> bool:
         return False
 
 
-def text_rows(text: str, path: PathLike, separator: str) -> Iterator[Row]:
+def text_rows(text: str, path: PathLike, separator: str) -> Iterator[TableRow]:
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{path}: longer than a table's limit of {MAX_LINES:,} lines. Split the file.")
     # Many programs write tabs without quoting, so that a sentence may begin with a quote of its own.
@@ -57,7 +57,7 @@ def text_rows(text: str, path: PathLike, separator: str) -> Iterator[Row]:
         ) from None
 
 
-def _best(rows: Iterable[list[str]], score: Score) -> tuple[int, int]:
+def _best_header(rows: Iterable[list[str]], score: HeaderScore) -> tuple[int, int]:
     """The score and the index of the row most like a header."""
     scores = [0]
     with contextlib.suppress(csv.Error):
@@ -65,7 +65,7 @@ def _best(rows: Iterable[list[str]], score: Score) -> tuple[int, int]:
     return max(scores), scores.index(max(scores))
 
 
-def _body(rows: Iterator[Row], header: list[str], separator: str | None) -> Iterator[Row]:
+def _body(rows: Iterator[TableRow], header: list[str], separator: str | None) -> Iterator[TableRow]:
     for place, cells in rows:
         if separator and "".join(cells[len(header) :]).strip():
             raise InputError(f"{place}: more values than columns. Quote values that hold {separator!r}.")
@@ -74,23 +74,23 @@ def _body(rows: Iterator[Row], header: list[str], separator: str | None) -> Iter
             yield place, cells
 
 
-def _table(rows: Iterator[Row], index: int, separator: str | None = None) -> Table:
+def _table(rows: Iterator[TableRow], index: int, separator: str | None = None) -> Table:
     place, header = next(itertools.islice(rows, index, None))
     return Table(place, header, _body(rows, header, separator))
 
 
-def text_table(text: str, path: PathLike, score: Score) -> Table | None:
+def text_table(text: str, path: PathLike, score: HeaderScore) -> Table | None:
     """The table under the row that scores best with any separator, if one scores 2 or more."""
-    headers = {separator: _best(_reader(text, separator), score) for separator in _SEPARATORS}
+    headers = {separator: _best_header(_reader(text, separator), score) for separator in _SEPARATORS}
     separator = max(headers, key=lambda separator: headers[separator][0])
     best, index = headers[separator]
     return _table(text_rows(text, path, separator), index, separator) if best >= 2 else None
 
 
-def workbook_table(data: bytes, path: PathLike, score: Score) -> Table | None:
+def workbook_table(data: bytes, path: PathLike, score: HeaderScore) -> Table | None:
     """The same, on the sheet that scores best."""
     sheets = workbooks.read_sheets(io.BytesIO(data), path)
-    headers = {name: _best((cells for _, cells in rows), score) for name, rows in sheets.items()}
+    headers = {name: _best_header((cells for _, cells in rows), score) for name, rows in sheets.items()}
     best = max((points for points, _ in headers.values()), default=0)
     if best < 2:
         return None

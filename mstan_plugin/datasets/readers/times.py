@@ -15,7 +15,7 @@ _TIME_OF_DAY = re.compile(r"\d ?[ap]\.?m\b|\d+[-/.]\d+[-/.]\d+[ T]\d+:", re.IGNO
 _AS_TEXT = "Format the column as text, and write seconds or m:ss."
 
 
-class Unit(NamedTuple):
+class TimeUnit(NamedTuple):
     """What a column's name says of its times.
 
     Attributes:
@@ -27,28 +27,28 @@ class Unit(NamedTuple):
     hours: bool = False
 
 
-PLAIN = Unit()
+PLAIN = TimeUnit()
 
 
-class Times:
-    """Reads the times of one file. Some can mean two things, which only the others settle: so end with `settle`."""
+class TimeParser:
+    """Reads the times of one file. Some can mean two things, which only the others decide: see `check_ambiguous`."""
 
     def __init__(self) -> None:
-        self._doubts: dict[str, str] = {}  # the first error of each kind
+        self._ambiguities: dict[str, str] = {}  # the first error of each kind
         self._writes_hours = self._decimal_comma = False
 
     def _number(self, text: str, place: str) -> float:
         if mark := _THOUSAND_OR_ONE.fullmatch(text):
             whole, decimal = text.replace(mark[1], ""), text.replace(",", ".")
             doubt = f"{place}: {text} can be {whole} or {decimal}. Write all times with a decimal point, and no commas."
-            self._doubts.setdefault(mark[1], doubt)
+            self._ambiguities.setdefault(mark[1], doubt)
             return float(decimal)
         if grouped := _GROUPED.fullmatch(text):
             text = text.replace(grouped[1], "")
         self._decimal_comma |= "," in text
         return float(text.replace(",", "."))
 
-    def _read(self, value: Any, place: str, unit: Unit) -> tuple[float, re.Match | None]:
+    def _read(self, value: Any, place: str, unit: TimeUnit) -> tuple[float, re.Match | None]:
         clock, seconds = None, math.nan
         try:
             if isinstance(value, str):
@@ -69,24 +69,24 @@ class Times:
             raise InputError(f"{place}: {value!r:.40} is a date or a time of day, as spreadsheets make. {_AS_TEXT}")
         raise InputError(f"{place}: {value!r:.40} is not a finite number or a time. Write it like 65.5 or 1:05.5.")
 
-    def _doubt_hours(self, clock: re.Match | None, place: str, unit: Unit) -> None:
+    def _note_ambiguous_hours(self, clock: re.Match | None, place: str, unit: TimeUnit) -> None:
         """A spreadsheet takes 1:05 for five past one, and saves it as 1:05:00."""
         if clock and clock[1] and clock[0].endswith(":00") and clock[0].strip("0:") and not unit.hours:
             minutes = int(clock[1]) * 60 + int(clock[2])
-            self._doubts.setdefault(
+            self._ambiguities.setdefault(
                 ":",
                 f"{place}: {clock[0]} is {minutes} minutes, or {int(clock[1])}:{clock[2]} ({minutes} s) that a "
                 f"spreadsheet made a time of day. {_AS_TEXT} If hours are meant, add (h:mm:ss) to the columns' names.",
             )
 
-    def time(self, value: Any, place: str, unit: Unit = PLAIN) -> float:
+    def time(self, value: Any, place: str, unit: TimeUnit = PLAIN) -> float:
         if type(value) in (float, int) and unit is PLAIN and -1e300 < value < 1e300:
             return float(value)
         seconds, clock = self._read(value, place, unit)
-        self._doubt_hours(clock, place, unit)
+        self._note_ambiguous_hours(clock, place, unit)
         return seconds
 
-    def moment(self, values: list, place: str, units: list[Unit]) -> list[float]:
+    def moment(self, values: list, place: str, units: list[TimeUnit]) -> list[float]:
         """A row's start and end, and its duration if it has one."""
         read = [self._read(value, place, unit) for value, unit in zip(values, units, strict=True)]
         (start, first), (end, last) = read[:2]
@@ -94,17 +94,17 @@ class Times:
         if not (
             start < end and any(clock and clock[1] and clock[3] != "00" and not clock[4] for clock in (first, last))
         ):
-            self._doubt_hours(first, place, units[0])
-            self._doubt_hours(last, place, units[1])
+            self._note_ambiguous_hours(first, place, units[0])
+            self._note_ambiguous_hours(last, place, units[1])
         for (duration, clock), unit in zip(read[2:], units[2:], strict=True):
             untouched = last and not last[1] and not last[4] and duration < 24 * 3600  # 1:30 is still 1:30
             if duration / 60 >= end and not untouched:
-                self._doubt_hours(clock, place, unit)
+                self._note_ambiguous_hours(clock, place, unit)
         return [seconds for seconds, _ in read]
 
-    def settle(self) -> None:
+    def check_ambiguous(self) -> None:
         """Refuse a time that the rest of the file left in doubt."""
         settled = {":": self._writes_hours, ",": self._decimal_comma, ".": not self._decimal_comma}
-        for kind, message in self._doubts.items():
+        for kind, message in self._ambiguities.items():
             if not settled[kind]:
                 raise InputError(message)

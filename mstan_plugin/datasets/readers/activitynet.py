@@ -1,23 +1,11 @@
-"""The formats of the papers' datasets: Charades-STA, ActivityNet Captions and TACoS."""
+"""The JSON of ActivityNet Captions, which TACoS has too, with frames for seconds."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ...errors import InputError
 from ...files import PathLike
 from .records import Record, fields, number, spans
-
-CHARADES_LINE = re.compile(r"\s*(\S+)\s+(\S+)\s+(\S+?)\s*##(.*)")
-
-
-def charades_records(blocks: Iterable[tuple[int, str]], path: PathLike) -> Iterator[Record]:
-    lines = (line for first, text in blocks for line in enumerate(text.split("\n"), first))
-    for count, line in lines:
-        if line.strip():
-            place = f"{path}, line {count}"
-            if not (match := CHARADES_LINE.fullmatch(line)):
-                raise InputError(f"{place}: expected a JSON object or 'VIDEO START END##sentence'. Fix or remove it.")
-            yield Record(place, {"vid": match[1], "query": match[4], "relevant_windows": [[match[2], match[3]]]})
 
 
 def _phrases_belong(videos: dict[str, dict]) -> bool:
@@ -34,8 +22,7 @@ def _phrases_belong(videos: dict[str, dict]) -> bool:
     return own >= 0.75 * total
 
 
-def video_records(data: dict, path: PathLike) -> Iterator[Record]:
-    """ActivityNet's shape, which TACoS has too, with frames for seconds."""
+def records(data: dict, path: PathLike) -> Iterator[Record]:
     places = {vid: f"{path}, video {vid}" for vid in data}
     videos = {vid: fields(video, places[vid], "sentences", "timestamps") for vid, video in data.items()}
     for vid, video in videos.items():

@@ -3,42 +3,31 @@
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ... import files
 from ...errors import InputError
 from ...files import PathLike
-from . import elan, label_studio, moments, published, tables
-from .records import Record, fields, parse_json
+from . import charades, elan, jsonl, label_studio, spreadsheet, tables
+from .records import Record, parse_json
 from .text import decoded, read_bytes
-from .times import Times
+from .times import TimeParser
 from .workbooks import is_workbook
 
 _JSON = re.compile(r'\s*(\{|\[\s*([\[\]{"]|$))')
 
 
 def _header_score(header: list[str]) -> int:
-    return max(moments.header_score(header), label_studio.header_score(header))
+    return max(spreadsheet.header_score(header), label_studio.header_score(header))
 
 
-class Labels:
-    """A file of labels, or a folder of ELAN's. `times` and `moments` are settled after all records are read."""
+class LabelFile:
+    """A file of labels, or a folder of ELAN's. `times` and `rows` have checks to make once all records are read."""
 
     def __init__(self, path: PathLike, label_fps: float | None = None) -> None:
         self.path, self.label_fps = path, label_fps
-        self.times = Times()
-        self.moments = moments.Moments(self.times)
-
-    def _json(self, values: Iterable[tuple[str, object]]) -> Iterator[Record]:
-        for index, (place, value) in enumerate(values):
-            if not isinstance(value, dict):
-                raise InputError(f"{place}: expected an object with the keys vid, query.")
-            if all(isinstance(item, dict) for item in value.values()) and (value or index == 0):
-                yield from published.video_records(value, self.path)
-            elif moments.is_own(tuple(value)):
-                yield Record(place, fields(value, place, "vid", "query"))
-            else:
-                yield self.moments.of_json(value, place)
+        self.times = TimeParser()
+        self.rows = spreadsheet.RowParser(self.times)
 
     def _table(self, table: tables.Table | None) -> Iterator[Record]:
         if table is None:
@@ -48,7 +37,7 @@ class Labels:
             )
         if label_studio.header_score(table.header):
             return label_studio.records(label_studio.table_tasks(table), self.label_fps)
-        return self.moments.of_table(table)
+        return self.rows.records(table)
 
     def _text(self, text: str) -> Iterator[Record]:
         if _JSON.match(text) or (str(self.path).lower().endswith((".json", ".jsonl")) and "##" not in text):
@@ -56,9 +45,9 @@ class Labels:
             first = list(itertools.islice(values, 1))
             if first and label_studio.is_task(first[0][1]):
                 return label_studio.records(itertools.chain(first, values), self.label_fps)
-            return self._json(itertools.chain(first, values))
-        if published.CHARADES_LINE.match(text) or not text.strip():
-            return published.charades_records([(1, text)], self.path)
+            return jsonl.records(itertools.chain(first, values), self.path, self.rows)
+        if charades.LINE.match(text) or not text.strip():
+            return charades.records([(1, text)], self.path)
         if re.match(r"\s*<(\?xml|ANNOTATION_DOCUMENT)", text):
             return elan.document_records(text, self.path)
         if separator := elan.separator_of(text):
@@ -71,9 +60,9 @@ class Labels:
         first = next(rest)
         blocks = itertools.chain([first], rest)
         if _JSON.match(first[1]):
-            return self._json(parse_json(blocks, self.path))
-        if published.CHARADES_LINE.match(first[1]):
-            return published.charades_records(blocks, self.path)
+            return jsonl.records(parse_json(blocks, self.path), self.path, self.rows)
+        if charades.LINE.match(first[1]):
+            return charades.records(blocks, self.path)
         raise InputError(
             f"{self.path}: larger than its format's limit of {files.BLOCK_BYTES >> 20} MB. Use JSON Lines."
         )

@@ -1,6 +1,5 @@
-"""Labels with a moment in each row: tables, and JSON records with a start and an end."""
+"""Labels with a moment in each row, as a CSV, TSV or xlsx file has them."""
 
-import functools
 import math
 import re
 import unicodedata
@@ -8,27 +7,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...errors import InputError
-from .columns import Column, candidates, find_columns, frame_columns
-from .records import Record, fields, identifier
+from .columns import Column, columns_by_field, find_columns
+from .records import Record, identifier
 from .tables import Table
-from .times import Times
+from .times import TimeParser
 
 _ESCAPE = re.compile(r"^'(?=[-=+@])")  # keeps a spreadsheet from running the text as a formula
 _FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|Err:\d{3}")
-_NAMED, _TIMED, _OPTIONAL = ("vid", "query"), ("vid", "query", "start", "end"), ("qid", "duration")
+UNTIMED, TIMED, OPTIONAL = ("vid", "query"), ("vid", "query", "start", "end"), ("qid", "duration")
 _ROUNDING = 0.51
 
 
 def header_score(header: list[str]) -> int:
-    return len(candidates(tuple(header)).keys() & _TIMED)
-
-
-@functools.lru_cache(256)
-def is_own(keys: tuple[str, ...]) -> bool:
-    """Whether a JSON record with these keys is in our own format already."""
-    names = {key.strip().lower() for key in keys}
-    other_times = candidates(keys).keys() & {"start", "end", "relevant_windows"} or frame_columns(keys)
-    return names >= {*_NAMED} and ("relevant_windows" in names or not other_times)
+    return len(columns_by_field(tuple(header)).keys() & TIMED)
 
 
 def _text(value: str, place: str) -> str:
@@ -38,32 +29,32 @@ def _text(value: str, place: str) -> str:
     return _ESCAPE.sub("", text)
 
 
-class Moments:
+class RowParser:
     """Turns one file's rows into records, and notes what only all of them together can show."""
 
-    def __init__(self, times: Times) -> None:
+    def __init__(self, times: TimeParser) -> None:
         self.times = times
-        self._lasts_as_moment, self._ends_after_duration = True, False
+        self._duration_is_moments, self._ends_after_duration = True, False
         self._durations: dict[str, float] = {}
         self._conflict = self._fraction = ""
         self._latest = 0.0
 
-    def _note(self, place: str, vid: str, start: float, end: float, duration: float | None = None) -> None:
+    def _observe(self, place: str, vid: str, start: float, end: float, duration: float | None = None) -> None:
         self._latest = max(self._latest, end)
         if not self._fraction and (start, end) != (round(start, 3), round(end, 3)):
             self._fraction = place
         if duration is not None:
-            self._lasts_as_moment &= math.isclose(duration, end - start, abs_tol=_ROUNDING)
+            self._duration_is_moments &= math.isclose(duration, end - start, abs_tol=_ROUNDING)
             self._ends_after_duration |= end > duration
             if not self._conflict and abs(self._durations.setdefault(vid, duration) - duration) > _ROUNDING:
                 self._conflict = (
                     f"{place}: video {vid} lasts {duration:g} s here, but {self._durations[vid]:g} s above."
                 )
 
-    def record(self, values: Sequence, columns: dict[str, Column], place: str) -> dict[str, Any]:
-        record = {field: values[column.place] for field, column in columns.items()}
+    def parse(self, values: Sequence, columns: dict[str, Column], place: str) -> dict[str, Any]:
+        record = {field: values[column.position] for field, column in columns.items()}
         record = {field: value for field, value in record.items() if value is not None and str(value).strip()}
-        for field in _TIMED:
+        for field in TIMED:
             if field in columns and field not in record:
                 raise InputError(f"{place}: no {field!r}, or an empty one. Fill it in on every row, or remove the row.")
         record["vid"] = _text(identifier(record["vid"], place), place)
@@ -72,39 +63,28 @@ class Moments:
         if "start" in record:
             timed = [field for field in ("start", "end", "duration") if field in record]
             seconds = self.times.moment([record[f] for f in timed], place, [columns[f].unit for f in timed])
-            self._note(place, record["vid"], *seconds)
+            self._observe(place, record["vid"], *seconds)
             return record | {"relevant_windows": [seconds[:2]], "duration": None}
         if "duration" in record:
             record["duration"] = self.times.time(record["duration"], place, columns["duration"].unit)
         return record
 
-    def of_table(self, table: Table) -> Iterator[Record]:
+    def records(self, table: Table) -> Iterator[Record]:
         # Only a table with no other column is one without moments: times may be under names that we do not know.
-        known = candidates(tuple(table.header)).keys() & {*_NAMED, *_OPTIONAL}
+        known = columns_by_field(tuple(table.header)).keys() & {*UNTIMED, *OPTIONAL}
         timed = len(known) < sum(bool(name.strip()) for name in table.header)
-        columns = find_columns(table.header, table.place, _TIMED if timed else _NAMED, _OPTIONAL)
+        columns = find_columns(table.header, table.place, TIMED if timed else UNTIMED, OPTIONAL)
         for place, cells in table.rows:
-            if any(cells[column.place].strip() for column in columns.values()):
-                yield Record(place, self.record(cells, columns, place), by_hand=True)
+            if any(cells[column.position].strip() for column in columns.values()):
+                yield Record(place, self.parse(cells, columns, place), by_hand=True)
 
-    def of_json(self, record: dict, place: str) -> Record:
-        """A record under the usual names of its fields."""
-        names = tuple(record)
-        found = candidates(names)
-        if "start" in found or "end" in found or frame_columns(names):
-            columns = find_columns(names, place, _TIMED, _OPTIONAL)
-        else:
-            columns = find_columns(names, place, _NAMED, (*_OPTIONAL, "relevant_windows"))
-        values = fields(record, place) | self.record(list(record.values()), columns, place)
-        return Record(place, values, by_hand="start" in columns)
-
-    def settle(self) -> dict[str, float]:
+    def video_durations(self) -> dict[str, float]:
         """The videos' durations, once all rows are read. There are none if that column gave the moments' own."""
         if self._fraction and self._latest < 1:
             raise InputError(
                 f"{self._fraction}: all times are below 1, as a spreadsheet's fractions of a day are. Write seconds."
             )
-        if self._lasts_as_moment and self._ends_after_duration:
+        if self._duration_is_moments and self._ends_after_duration:
             return {}
         if self._conflict:
             raise InputError(f"{self._conflict} Give the whole video's duration, or none.")
