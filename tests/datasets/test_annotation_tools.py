@@ -95,8 +95,11 @@ def test_an_elan_document_and_a_folder_of_them():
     )
 
 
+HEADER = "Begin Time - ss.msec\tEnd Time - ss.msec\tdefault\n"
+
+
 def test_an_annotation_is_any_text():
-    assert read("default\t\t1.0\t2.0\tin/out\xa0of the cafe\u0301") == [("kitchen", "in/out of the caf\xe9", (1, 2))]
+    assert read(HEADER + "1.0\t2.0\tin/out\xa0of the cafe\u0301") == [("kitchen", "in/out of the caf\xe9", (1, 2))]
 
 
 MEDIA = '"#file:///v/kitchen.mp4 -- offset: 0, duration: 00:01:35.000 / 95.000 / 95000, ms per sample: 40.0"\n\n'
@@ -105,11 +108,8 @@ MEDIA = '"#file:///v/kitchen.mp4 -- offset: 0, duration: 00:01:35.000 / 95.000 /
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("kitchen.txt", "default\t\t00:00:24.500\t24.5\t00:00:30.000\t30.0\t00:00:05.500\t5.5\topens\n"),
-        ("kitchen.txt", "default\t7\t24500\t30000\t5500\topens\n"),
-        ("kitchen.csv", '"default","",24.5,30.0,"opens [a1]"\n'),
-        ("export.txt", MEDIA + "default\t00:00:24.500\t00:00:24:12\t00:00:30.000\t00:00:30:00\topens\n"),
-        ("export.txt", "default\t\t24.5\t30.0\t5.5\topens\tkitchen.eaf\t/v/kitchen.eaf\n"),
+        ("kitchen.txt", "Begin Time - hh:mm:ss.ms\tEnd Time - hh:mm:ss.ms\ta\n00:00:24.500\t00:00:30.000\topens\n"),
+        ("kitchen.csv", '"Begin Time - ss.msec","End Time - ss.msec","a"\n24.5,30.0,"opens [a1]"\n'),
         (
             "export.txt",
             MEDIA + "Begin Time - msec\tEnd Time - msec\tDuration - msec\ta\tb\n24500\t30000\t5500\t\topens",
@@ -117,7 +117,7 @@ MEDIA = '"#file:///v/kitchen.mp4 -- offset: 0, duration: 00:01:35.000 / 95.000 /
         ("export.txt", "Anfangszeit - ss.msec\tEndzeit - ss.msec\ta\tDatei\n24.5\t30.0\topens\tkitchen.eaf"),
         ("export.txt", 'Begin Time - ss.msec\tEnd Time - ss.msec\ta\n\n"#kitchen.eaf"\n24.5\t30.0\topens'),
     ],
-    ids=range(8),
+    ids=range(5),
 )
 def test_elans_text_exports(name, text):
     ((vid, query, window),) = read(text, name)
@@ -127,7 +127,7 @@ def test_elans_text_exports(name, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (MEDIA.replace("offset: 0", "offset: 500") + "default\t\t24.5\t30.0\topens", "offset"),
+        (MEDIA.replace("offset: 0", "offset: 500") + HEADER + "24.5\t30.0\topens", "offset"),
         ("Begin Time - ss.msec\tDuration - ss.msec\ta\n1.0\t5.5\topens", "no begin and end time"),
         ("hall\t24.5\t30.0\topens", "needs a header"),
         (EAF[:400], "not XML"),
@@ -136,4 +136,20 @@ def test_elans_text_exports(name, text):
 )
 def test_elan_files_that_could_be_misread_are_refused(text, message):
     with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "default\t\t00:00:24.500\t24.5\t00:00:30.000\t30.0\t00:00:05.500\t5.5\topens\n",
+        "default\t7\t24500\t30000\t5500\topens\n",
+        '"default","",24.5,30.0,"opens [a1]"\n',
+        MEDIA + "default\t00:00:24.500\t00:00:24:12\t00:00:30.000\t00:00:30:00\topens\n",
+        "default\t\t24.5\t30.0\t5.5\topens\tkitchen.eaf\t/v/kitchen.eaf\n",
+    ],
+    ids=range(5),
+)
+def test_an_elan_export_without_a_header_is_refused_with_the_fix(text):
+    with pytest.raises(InputError, match=r"give the \.eaf file, or export a column for each tier"):
         read(text)

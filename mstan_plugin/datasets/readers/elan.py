@@ -1,6 +1,6 @@
 """ELAN's own .eaf files, and its export as tab-delimited text or CSV."""
 
-import itertools
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,6 @@ from .times import TimeParser, TimeUnit
 _MEDIA = re.compile(r"#(.+) -- offset: (-?\d+)")
 _TIME_COLUMN = re.compile(r".+ - (hh:mm:ss\.ms|ss\.msec|msec|PAL|PAL-?50\w*|NTSC.*|hh:mm:ss:ff.*)")
 _UNITS = {"hh:mm:ss.ms": TimeUnit(hours=True), "ss.msec": TimeUnit(), "msec": TimeUnit(0.001)}
-_SHAPES = {"hh:mm:ss.ms": r"\d\d+:\d\d:\d\d\.\d{3}", "ss.msec": r"\d+\.\d+", "msec": r"\d+"}
 _ANNOTATION_ID = re.compile(r" \[a\d+\]$")
 
 
@@ -72,33 +71,6 @@ def document_records(text: str, path: PathLike) -> Iterator[Record]:
                 yield _record(place, vid, name, value, start, end)
 
 
-def _shape(cell: str) -> str | None:
-    return next((name for name, pattern in _SHAPES.items() if re.fullmatch(pattern, cell)), None)
-
-
-def _header_of(cells: list[str], certain: bool) -> list[str] | None:
-    """The header that a row of the export without one would have: tier, participant, times, annotation.
-
-    Args:
-        certain: The file is known to be ELAN's. If not, the row must show it, since any table may lack its header.
-    """
-    shapes = [_shape(cell) for cell in cells[:-1]]
-    shape = next((shape for shape in _SHAPES if shapes.count(shape) > 1), None)
-    places = [place for place, own in enumerate(shapes) if own == shape][-3:]  # a participant may be a number too
-    if shape is None or places[0] > 2:
-        return None
-    first, step = places[0], places[1] - places[0]
-    start, end, *rest = (TimeParser().time(cells[place], "", _UNITS[shape]) for place in places)
-    has_duration = bool(rest) and abs(end - start - rest[0]) < 0.002
-    after = first + step * (3 if has_duration else 2)
-    if after >= len(cells) or after in places or not (certain or has_duration or (first == 2 and not cells[1])):
-        return None
-    header = [""] * len(cells)
-    header[first], header[first + step] = f"Begin Time - {shape}", f"End Time - {shape}"
-    header[after] = "Annotation"
-    return header
-
-
 def _is_header(cells: list[str]) -> bool:
     return sum(bool(_TIME_COLUMN.fullmatch(cell)) for cell in cells) > 1
 
@@ -107,24 +79,13 @@ def _is_note(cells: list[str]) -> bool:
     return not any(cells[1:]) and (not any(cells) or cells[0].lstrip('"').startswith("#"))
 
 
-def _is_export(rows: Iterator[TableRow]) -> bool:
-    certain = False
-    for _, cells in itertools.islice(rows, 50):
-        if not _is_note(cells):
-            return _is_header(cells) or bool(_header_of(cells, certain))
-        certain |= bool(_MEDIA.search("".join(cells)))
-    return False
-
-
 def separator_of(text: str) -> str | None:
-    """The separator of an export, or None if the text is none."""
-    head = text[:20_000]
+    """The separator of an export, or None if the text does not begin with an export's header."""
     for separator in "\t,;":
-        try:
-            if _is_export(text_rows(head, "", separator)):
+        with contextlib.suppress(InputError):  # quotes that make no sense with this separator
+            rows = (cells for _, cells in text_rows(text[:20_000], "", separator) if not _is_note(cells))
+            if _is_header(next(rows, [])):
                 return separator
-        except InputError:  # quotes that make no sense with this separator
-            continue
     return None
 
 
@@ -138,9 +99,9 @@ def _time_columns(header: list[str], place: str) -> tuple[int, int, TimeUnit]:
 
 
 def export_records(rows: Iterator[TableRow], path: PathLike, times: TimeParser) -> Iterator[Record]:
-    """The annotations of an export, with a column for each tier or a row for each annotation."""
-    vid, linked, titled = Path(path).stem, False, False
-    header: list[str] | None = None
+    """The annotations of an export, which has a column for each tier."""
+    vid, linked = Path(path).stem, False
+    header: list[str] = []
     for place, cells in rows:
         if _is_note(cells):
             note = "".join(cells).strip('"')
@@ -152,10 +113,8 @@ def export_records(rows: Iterator[TableRow], path: PathLike, times: TimeParser) 
                 vid, linked = _file_name(media[1]), True
             continue
         if _is_header(cells):
-            header, titled = cells, True
+            header = cells
             continue
-        if (header := header or _header_of(cells, certain=True)) is None:
-            raise InputError(f"{place}: expected a tier, times and an annotation. Export it again.")
         cells = cells + [""] * (len(header) - len(cells))
         first, last, unit = _time_columns(header, place)
         start, end = times.time(cells[first], place, unit), times.time(cells[last], place, unit)
@@ -169,5 +128,4 @@ def export_records(rows: Iterator[TableRow], path: PathLike, times: TimeParser) 
                     raise InputError(
                         f"{place}: {cell} is a video, not an annotation. Name the columns video, query, start, end."
                     )
-                tier = name if titled else cells[0] if first else ""
-                yield _record(place, own, tier, _ANNOTATION_ID.sub("", cell), start, end)
+                yield _record(place, own, name, _ANNOTATION_ID.sub("", cell), start, end)

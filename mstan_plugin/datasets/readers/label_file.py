@@ -33,7 +33,7 @@ class LabelFile:
         if table is None:
             raise InputError(
                 f"{self.path}: not labels in a known format. A table needs a header that names its columns, "
-                "such as: video, query, start, end."
+                "such as: video, query, start, end. From ELAN, give the .eaf file, or export a column for each tier."
             )
         if label_studio.header_score(table.header):
             return label_studio.records(label_studio.table_tasks(table), self.label_fps)
