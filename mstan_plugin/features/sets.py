@@ -141,10 +141,8 @@ class _FolderFeatures(_StoredFeatures):
             return by_own_name
         # Our own files know their video's folder, even if they lie in none of that name.
         videos = {file: video_of(file) for file in namesakes}
-        if (
-            files := NameIndex((file, videos[file] or path) for file, path in namesakes.items()).find(vid)
-            or by_own_name
-        ):
+        by_video = NameIndex((file, videos[file] or path) for file, path in namesakes.items())
+        if files := by_video.find(vid) or by_own_name:
             return files
         # Others' files may lie in fewer folders than the labels name.
         root = os.path.abspath(self.path)

@@ -22,9 +22,9 @@ class FeatureStore:
 
     @functools.cached_property
     def _elsewhere(self) -> dict[str, Path]:
-        """The other files by their `source`, with those that versions up to 0.2.0 left in the cache."""
-        files = [*self.folder.parent.glob("*.npz"), *self.others]
-        return {info.source: file for file in files if (info := recorded(file)) and info.recipe.matches(self.recipe)}
+        """The other files, by fingerprint. Those of 0.2.0 have none, and may have misread their video."""
+        infos = ((file, recorded(file)) for file in self.others)
+        return {info.source: file for file, info in infos if info and info.recipe.matches(self.recipe)}
 
     def _open(self, file: Path, source: str) -> Rows | None:
         try:
@@ -41,16 +41,10 @@ class FeatureStore:
             cache.mark_used(file)
             rows.place = f"The features of {video}"
             return rows
-        for source in (fingerprint, cache.stamp(video)):
-            if source in self._elsewhere and (rows := self._open(self._elsewhere[source], source)):
-                assert rows.info
-                if source != fingerprint:
-                    from .earlier import was_misread  # which imports PyAV
-
-                    if was_misread(video, rows.info.duration):
-                        continue
-                info = FeatureInfo(self.recipe, rows.info.row_seconds, rows.info.duration, fingerprint)
-                return self.put(Rows.of_array(f"The features of {video}", rows[:], info))
+        if fingerprint in self._elsewhere and (rows := self._open(self._elsewhere[fingerprint], fingerprint)):
+            assert rows.info
+            info = FeatureInfo(self.recipe, rows.info.row_seconds, rows.info.duration, fingerprint)
+            return self.put(Rows.of_array(f"The features of {video}", rows[:], info))
         return None
 
     def put(self, rows: Rows) -> Rows:

@@ -15,7 +15,7 @@ from ..errors import InputError
 from .frames import Shown
 from .packets import Packets
 
-HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ and HLG
+_HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ and HLG
 # HDR's reference white becomes white, so that faces and rooms are as bright as in an ordinary video.
 _TO_SDR = "out_transfer=bt709:out_primaries=bt709:intent=relative_colorimetric"
 
@@ -103,7 +103,7 @@ class Screen:
         try:
             if frame.interlaced_frame:
                 frame = self._deinterlaced(shown)
-            if frame.color_trc in HDR:
+            if frame.color_trc in _HDR:
                 frame = _tone_mapped(frame)
             frame = self._reformatter.reformat(frame, round(frame.width * self._aspect), frame.height, "rgb24")
         except av.FFmpegError as error:

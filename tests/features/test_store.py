@@ -168,11 +168,17 @@ def as_released(file, video):
     np.savez(file, features=np.full((3, 576), 7, np.float32), mstan=json.dumps(record | {"source": cache.stamp(video)}))
 
 
-@pytest.mark.parametrize("file", ["f/a.npz", f"cache/features/{'0' * 32}.npz"])
-def test_features_that_an_earlier_release_extracted_are_kept(file, mstan, decoded):
+@pytest.mark.parametrize("file", ["f/a.npz", "f/other.npz", f"cache/features/{'0' * 32}.npz"])
+def test_features_that_an_earlier_release_extracted_are_not_adopted(file, mstan, decoded):
     as_released(file, film("a.mp4", 3))
     mstan("extract", "a.mp4", *PIXELS, "--out", "f")
-    assert not decoded and (open_features("f/a.npz")[:] == 7).all()
+    assert decoded == ["a.mp4"] and (open_features("f/a.npz")[:] != 7).all() and Path(file).exists()
+
+
+def test_features_that_an_earlier_release_extracted_open_whole_when_named():
+    as_released("f/a.npz", film("a.mp4", 3))
+    assert mstan_plugin.check(labels("a"), features="f").problems == {}
+    np.testing.assert_array_equal(open_feature_set("f")["a"][:], np.full((3, 576), 7))
 
 
 def test_features_of_a_video_that_an_earlier_release_read_only_half_of_are_made_again(mstan):
