@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from ..ops.clips import ceil_div
 from ..structures.maps import VideoScores
 from ..structures.query import Prediction
+from .fonts import drawable_text
 from .grids import grid_of
-from .lettering import lettered
 
 FRAMES = 8
 _FOUND, _TRUE, _CURVE = "#e4572e", "#2a9d5c", "#3d5a99"
@@ -70,7 +70,7 @@ def draw(scored: VideoScores, index: int, prediction: Prediction, frames: Sequen
     strip_heights = [1.2] if len(frames) else []
     heights = [*strip_heights, 1.7, 2.1 * map_rows, *(0.95 for _ in phrases)]
     figure = Figure((11, sum(heights) + 0.4), layout="constrained")
-    title, style = lettered(prediction["query"], 120)
+    title, style = drawable_text(prediction["query"], 120)
     figure.suptitle(title, **style)
     rows = iter(figure.add_gridspec(len(heights), 1, height_ratios=heights))  # type: ignore[call-overload]
     if len(frames):
@@ -96,7 +96,7 @@ def draw(scored: VideoScores, index: int, prediction: Prediction, frames: Sequen
         phrase_scores = scored.phrase_log_scores[row].exp().cpu().numpy()
         axes = figure.add_subplot(next(rows))
         _timeline(axes, scored, phrase_scores, phrase["pred_relevant_windows"][:1])
-        title, style = lettered(phrase["phrase"], 100)
+        title, style = drawable_text(phrase["phrase"], 100)
         axes.set_title(f"{title} (weight {phrase['weight']:.2f})", loc="left", fontsize=9, **style)
     return figure
 

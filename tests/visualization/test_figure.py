@@ -12,7 +12,7 @@ from mstan_plugin.models.zero_shot import candidates
 from mstan_plugin.structures.maps import VideoScores
 from mstan_plugin.structures.query import Query
 from mstan_plugin.structures.sample import Sample
-from mstan_plugin.visualization import figure, lettering
+from mstan_plugin.visualization import figure
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph")  # how Matplotlib says that it drew a box
 
@@ -34,13 +34,10 @@ def test_each_map_has_a_cell_for_each_moment_and_no_gaps(clips):
 
 @pytest.fixture
 def installed(monkeypatch):
-    """The system's font files, none at first."""
-    files = []
-    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: files)
-    monkeypatch.setattr(font_manager.fontManager, "ttflist", list(font_manager.fontManager.ttflist))
-    lettering._fonts_for.cache_clear()
-    yield files
-    lettering._fonts_for.cache_clear()
+    """Matplotlib's fonts, of which none has Chinese at first."""
+    manager = font_manager.fontManager
+    monkeypatch.setattr(manager, "ttflist", [font for font in manager.ttflist if font.name.startswith("DejaVu")])
+    return manager
 
 
 def write_font(path, letter):
@@ -56,7 +53,7 @@ def write_font(path, letter):
     builder.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "square": pen.glyph()})
     builder.setupHorizontalMetrics({".notdef": (1000, 0), "square": (1000, 0)})
     builder.setupHorizontalHeader(ascent=800, descent=-200)
-    builder.setupNameTable({"familyName": "Squares", "styleName": "Regular"})
+    builder.setupNameTable({"familyName": "WenQuanYi Zen Hei", "styleName": "Regular"})
     builder.setupOS2()
     builder.setupPost()
     builder.save(path)
@@ -64,7 +61,7 @@ def write_font(path, letter):
 
 
 def test_chinese_is_drawn_with_a_font_that_has_it(installed, tmp_path):
-    installed.append(write_font(tmp_path / "squares.ttf", "窗"))
+    installed.addfont(write_font(tmp_path / "squares.ttf", "窗"))
     drawn, _ = draw(8, "窗" * 200)
     assert drawn.get_suptitle().startswith("窗" * 50) and len(drawn.get_suptitle()) < 70
     assert np.mean(figure.to_image(drawn)[:25] < 50) > 0.2
