@@ -153,7 +153,6 @@ def check(
 def evaluate(
     annotations: PathLike,
     predictions: scoring.Model | Mapping[str, scoring.Model],
-    second: scoring.Model | None = None,
     *others: scoring.Model,
     ties: str = "miss",
     clip: bool = True,
@@ -178,7 +177,7 @@ def evaluate(
     """
     given = Data(**data)
     candidates = _candidates(scales, anchors, given)
-    models = scoring.files_by_model([predictions, *([] if second is None else [second]), *others])
+    models = scoring.files_by_model([predictions, *others])
     files = [file for seeds in models.values() for file in seeds]
     scoring.check_outputs([path for path in (per_query, report) if path], annotations, files, given)
     inspector = _Inspector(given)

@@ -63,8 +63,7 @@ class Evaluation:
             | {"intervals": analysis.bounds(names, resampled[model] - resampled[first])}
             for model in others
         }
-        part = {"queries": len(chosen), **models[first], "models": models, "differences": differences}
-        return part | ({"second": models[others[0]], "difference": differences[others[0]]} if others else {})
+        return {"queries": len(chosen), **models[first], "models": models, "differences": differences}
 
     def groups(self, by: str) -> dict[str, dict[str, Any]]:
         """The scores of each group of a breakdown. See `analysis.groups`."""

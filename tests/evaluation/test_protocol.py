@@ -53,8 +53,9 @@ def test_breakdown_and_paired_difference(files, mstan):
         "0-5 s": 2,
         "5-10 s": 2,
     }
-    assert report["difference"]["mIoU"] == 25
-    assert report["difference"]["intervals"]["mIoU"][0] == 0  # paired: no resample can be worse
+    (difference,) = report["differences"].values()
+    assert difference["mIoU"] == 25
+    assert difference["intervals"]["mIoU"][0] == 0  # paired: no resample can be worse
 
 
 @pytest.mark.parametrize(
