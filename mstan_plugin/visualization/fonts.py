@@ -29,7 +29,8 @@ def drawable_text(text: str, width: int) -> tuple[str, dict[str, Any]]:
         line = set_cell_size(line, width - len(_LEFT_OUT)) + _LEFT_OUT
     installed = font_manager.get_font_names()  # Matplotlib logs each family that it lacks
     families = [*rcParams["font.family"], *(family for family in _FALLBACKS if family in installed)]
-    fonts = [font_manager.get_font(font_manager.findfont(font_manager.FontProperties([name]))) for name in families]
+    files = [font_manager.findfont(font_manager.FontProperties(family=[family])) for family in families]
+    fonts = [font_manager.get_font(file) for file in files]
     if missing := {letter for letter in line if not any(font.get_char_index(ord(letter)) for font in fonts)}:
         runs = itertools.groupby(line, missing.__contains__)
         line = "".join(_LEFT_OUT if is_missing else "".join(run) for is_missing, run in runs)
