@@ -1,8 +1,8 @@
 """Reading any model's predictions, and matching them to their queries."""
 
-import functools
 import math
 import sys
+import warnings
 from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,8 +11,9 @@ import numpy as np
 
 from ..datasets.annotations import Annotations
 from ..datasets.readers.records import fields, identifier, parse_json, spans
-from ..errors import InputError
+from ..errors import InputError, InputWarning
 from ..files import PathLike, read_blocks
+from ..structures.query import Query, tidied
 from ..video.names import parse_name, same_video
 from .protocol import CORPUS_RANKS, TOP
 
@@ -54,95 +55,161 @@ def _ranks(groups: np.ndarray) -> np.ndarray:
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 
-class _Lines:
-    """A file's lines and their moments, as columns of numbers, since a file can hold millions.
+class _Line(NamedTuple):
+    """A line, less its moments. `vid` and `sentence` are empty if it has none."""
+
+    place: str
+    qid: str
+    vid: str
+    sentence: str
+
+
+class _PredictionsFile:
+    """A file's lines, with their moments as columns of numbers, since a file can hold millions.
 
     Attributes:
-        over_corpus: Whether a query is answered in several videos, or in one that is another query's.
+        unscored: The first place with a moment that a search over a corpus could not rank.
     """
 
-    def __init__(self, path: PathLike, annotations: Annotations) -> None:
-        self.path, self.annotations = str(path), annotations
-        qids = [str(query.qid) for query in annotations.queries] + annotations.dropped
-        self._rows = {qid: row for row, qid in enumerate(qids)}
-        self._first_lines = array("q", [-1]) * len(qids)
-        self._further: set[tuple[int, str]] = set()
-        self._unscored: str | None = None
-        self.rows, self.counts, self.own, self.numbers = array("q"), array("q"), array("b"), array("d")
-        self.vids: list[str] = []
-        self.over_corpus = False
+    def __init__(self, path: PathLike) -> None:
+        self.path = str(path)
+        self.lines: list[_Line] = []
+        self.counts, self.numbers, self.unscored = array("q"), array("d"), ""
         for place, value in _records(path):
             self._add(place, fields(value, place, "qid", "pred_relevant_windows"))
-        if not self.rows:
+        if not self.lines:
             raise InputError(f"{path}: holds no predictions. Write them with mstan test.")
-        if self.over_corpus and self._unscored:
-            raise InputError(
-                f"{self._unscored}: these predictions are of several videos, which their scores rank. "
-                "Give each line a 'vid', and write each window as [start, end, score]."
-            )
-
-    @functools.cached_property
-    def _annotated(self) -> set[str]:
-        return {parse_name(query.vid).stem for query in self.annotations.queries}
-
-    def _row(self, place: str, qid: str, vid: str) -> int:
-        if (row := self._rows.get(qid)) is None:
-            raise InputError(
-                f"{place}: {self.annotations.path} has no query {qid!r}. Use the annotations it was made for."
-            )
-        if self._first_lines[row] < 0:
-            self._first_lines[row] = len(self.rows)
-            return row
-        first = self.vids[self._first_lines[row]]
-        if not (vid and first) or vid == first or (row, vid) in self._further:
-            raise InputError(f"{place}: a second prediction for query {qid!r}. Keep one for each video.")
-        self._further.add((row, vid))
-        self.over_corpus = True
-        return row
 
     def _add(self, place: str, record: dict[str, Any]) -> None:
         vid = "" if record.get("vid") in (None, "") else identifier(record["vid"], place)
-        row, queries = self._row(place, identifier(record["qid"], place), vid), self.annotations.queries
-        own = row >= len(queries) or not vid or same_video(vid, queries[row].vid)
-        if not own and parse_name(vid).stem in self._annotated:
-            self.over_corpus = True
+        sentence = tidied(record["query"]) if isinstance(record.get("query"), str) else ""
+        self.lines.append(_Line(place, identifier(record["qid"], place), sys.intern(vid), sys.intern(sentence)))
         windows = list(spans(record["pred_relevant_windows"], place, (2, 3)))
         for window in windows:
             if window[0] > window[1]:
                 raise InputError(f"{place}: the window {list(window[:2])} ends before it starts. Write [start, end].")
             if len(window) == 2 or not vid:
-                self._unscored = self._unscored or place
+                self.unscored = self.unscored or place
             self.numbers.extend(window if len(window) == 3 else (*window, math.nan))
-        self.rows.append(row)
         self.counts.append(len(windows))
-        self.own.append(own)
-        self.vids.append(sys.intern(vid))
 
-    def ranked(self) -> Predictions:
-        """One video's moments are ranked as they are written, and those of a corpus by their scores."""
-        count, moments = len(self.annotations.queries), np.asarray(self.numbers).reshape(-1, 3)
-        lines = np.repeat(np.arange(len(self.rows)), self.counts)
-        rows = np.asarray(self.rows)[lines]
-        order = np.lexsort((-moments[:, 2], rows)) if self.over_corpus else np.argsort(rows, kind="stable")
-        order = order[rows[order] < count]  # less the dropped queries
-        rows, lines = rows[order], lines[order]
-        ranks, most = _ranks(rows), max(CORPUS_RANKS) if self.over_corpus else TOP
-        own = np.asarray(self.own, bool)[lines] | (not self.over_corpus)
 
-        windows, best, missing = np.zeros((count, most, 2)), np.zeros((count, 2)), np.ones(count, bool)
-        kept, first = own & (ranks < most), ranks == 0
-        windows[rows[kept], ranks[kept]] = moments[order[kept], :2]
-        best[rows[first]], missing[rows] = moments[order[first], :2], False
-        if not self.over_corpus:
-            return Predictions(self.path, windows, best, missing)
+class _Answer(NamedTuple):
+    """A line and a query that it answers, each by its index."""
 
-        heads = np.sort(np.unique(lines, return_index=True)[1])  # a video ranks where its best moment does
-        video_ranks = np.full(count, np.inf)
-        np.minimum.at(video_ranks, rows[heads], np.where(own[heads], 1 + _ranks(rows[heads]), np.inf))
-        best_lines = dict(zip(rows[first].tolist(), lines[first].tolist(), strict=True))
-        best_videos = [self.vids[best_lines[row]] if row in best_lines else "" for row in range(count)]
-        return Predictions(self.path, windows, best, missing, video_ranks, best_videos)
+    line: int
+    query: int
+    in_own_video: bool
+
+
+def _has_own_ids(lines: list[_Line], queries: list[Query]) -> bool:
+    """Whether a search made up the qids, so that only a line's sentence tells what it answers."""
+    if not any(line.sentence for line in lines):
+        return False
+    sentence_of, vid_of = {str(q.qid): tidied(q.text) for q in queries}, {str(q.qid): q.vid for q in queries}
+    sentences = set(sentence_of.values())
+    annotated = [line for line in lines if line.sentence in sentences]
+    if any(sentence_of.get(line.qid) != line.sentence for line in annotated):
+        return True
+    # `locate` numbers its sentences from 0, as the annotations may happen to. Then only its videos show a search.
+    numbers = {sentence: str(i) for i, sentence in enumerate(dict.fromkeys(line.sentence for line in lines))}
+    if not annotated or "" in numbers or any(line.qid != numbers[line.sentence] for line in lines):
+        return False
+    stems = {parse_name(query.vid).stem for query in queries}
+    strays = any(line.qid not in vid_of or not same_video(line.vid, vid_of[line.qid]) for line in lines)
+    return strays and any(parse_name(line.vid).stem in stems for line in lines)
+
+
+def _warn_of(lines: list[_Line], message: str) -> None:
+    if lines:
+        more = f" The same goes for {len(lines) - 1:,} more." if lines[1:] else ""
+        warnings.warn(f"{lines[0].place}: {message}{more}", InputWarning, stacklevel=1)
+
+
+def _match_by_id(lines: list[_Line], queries: list[Query], path: str) -> list[_Answer]:
+    by_id, answers, reworded = {str(query.qid): i for i, query in enumerate(queries)}, [], []
+    for i, line in enumerate(lines):
+        if (query := by_id.get(line.qid)) is None:
+            raise InputError(f"{line.place}: {path} has no query {line.qid!r}. Use the annotations it was made for.")
+        if line.sentence and line.sentence != tidied(queries[query].text):
+            reworded.append(line)
+        answers.append(_Answer(i, query, not line.vid or same_video(line.vid, queries[query].vid)))
+    _warn_of(reworded, f"is scored by its qid, though {path} has another sentence for that. Check that they agree.")
+    return answers
+
+
+def _match_by_sentence(lines: list[_Line], queries: list[Query], path: str) -> list[_Answer]:
+    by_sentence: dict[str, list[int]] = {}
+    for i, query in enumerate(queries):
+        by_sentence.setdefault(tidied(query.text), []).append(i)
+    names = [parse_name(query.vid)[:2] for query in queries]
+    annotated, answers = set(names), []
+    for i, line in enumerate(lines):
+        if not line.sentence:
+            raise InputError(f"{line.place}: no 'query', and the qids are not those of {path}. Add its sentence.")
+        name = parse_name(line.vid)[:2]
+        for own in by_sentence.get(line.sentence, ()):
+            # Where both `a` and `cam/a` are annotated, they are two videos.
+            fits = name == names[own] if name in annotated else same_video(line.vid, queries[own].vid)
+            answers.append(_Answer(i, own, fits))
+    _warn_of([line for line in lines if line.sentence not in by_sentence], f"is left out, as {path} lacks its query.")
+    return answers
+
+
+def _spans_videos(lines: list[_Line], answers: list[_Answer]) -> bool:
+    """Whether a query is answered in several videos. Two answers in one are an error."""
+    first_vids: dict[int, str] = {}
+    further: set[tuple[int, str]] = set()
+    for index, query, _ in answers:
+        place, qid, vid, _ = lines[index]
+        if query not in first_vids:
+            first_vids[query] = vid
+        elif not (vid and first_vids[query]) or vid == first_vids[query] or (query, vid) in further:
+            raise InputError(f"{place}: a second prediction for query {qid!r}. Keep one for each video.")
+        else:
+            further.add((query, vid))
+    return bool(further)
+
+
+def _ranked(file: _PredictionsFile, answers: list[_Answer], count: int, over_corpus: bool) -> Predictions:
+    """One video's moments are ranked as they are written, and those of a corpus by their scores."""
+    lines, queries, own = np.array(answers, int).reshape(-1, 3).T
+    counts = np.asarray(file.counts)
+    owners = np.repeat(np.arange(len(answers)), counts[lines])  # the answer that each moment belongs to
+    moments = np.asarray(file.numbers).reshape(-1, 3)[(counts.cumsum() - counts)[lines[owners]] + _ranks(owners)]
+    order = np.lexsort((-moments[:, 2], queries[owners])) if over_corpus else np.argsort(queries[owners], kind="stable")
+    moments, owners = moments[order, :2], owners[order]
+    lines, queries, own = lines[owners], queries[owners], own[owners].astype(bool) | (not over_corpus)
+    ranks, most = _ranks(queries), max(CORPUS_RANKS) if over_corpus else TOP
+
+    windows, best, missing = np.zeros((count, most, 2)), np.zeros((count, 2)), np.ones(count, bool)
+    kept, first = own & (ranks < most), ranks == 0
+    windows[queries[kept], ranks[kept]] = moments[kept]
+    best[queries[first]], missing[queries] = moments[first], False
+    if not over_corpus:
+        return Predictions(file.path, windows, best, missing)
+
+    heads = np.sort(np.unique(owners, return_index=True)[1])  # a video ranks where its best moment does
+    video_ranks = np.full(count, np.inf)
+    np.minimum.at(video_ranks, queries[heads], np.where(own[heads], 1 + _ranks(queries[heads]), np.inf))
+    best_vids = {query: file.lines[line].vid for query, line in zip(queries[first], lines[first], strict=True)}
+    return Predictions(file.path, windows, best, missing, video_ranks, [best_vids.get(i, "") for i in range(count)])
 
 
 def read_predictions(path: PathLike, annotations: Annotations) -> Predictions:
-    return _Lines(path, annotations).ranked()
+    file, count = _PredictionsFile(path), len(annotations.queries)
+    queries = annotations.queries + annotations.dropped_queries
+    by_sentence = _has_own_ids(file.lines, queries)
+    answers = (_match_by_sentence if by_sentence else _match_by_id)(file.lines, queries, annotations.path)
+    over_corpus = _spans_videos(file.lines, answers) or by_sentence
+    answers = [answer for answer in answers if answer.query < count]
+    if not over_corpus and (elsewhere := [file.lines[answer.line] for answer in answers if not answer.in_own_video]):
+        stems = {parse_name(query.vid).stem for query in annotations.queries}
+        if not (over_corpus := any(parse_name(line.vid).stem in stems for line in elsewhere)):
+            _warn_of(elsewhere, "its vid is not annotated, so it is taken for another name of its query's video.")
+    if over_corpus and file.unscored:
+        raise InputError(
+            f"{file.unscored}: these predictions are of a search over videos, which their scores rank. "
+            "Give each line a 'vid', and write each window as [start, end, score]."
+        )
+    return _ranked(file, answers, count, over_corpus)

@@ -11,6 +11,7 @@ import pytest
 from helpers import ROOT, write_jsonl
 
 import mstan_plugin
+from mstan_plugin import InputWarning
 from mstan_plugin.evaluation import analysis
 from mstan_plugin.structures.query import Query
 
@@ -68,7 +69,8 @@ def test_a_corpus_is_ranked_by_score_across_lines(labels, mstan):
 def test_one_line_in_another_querys_video_is_a_corpus_but_another_spelling_is_not(labels):
     report = mstan_plugin.evaluate(labels, write_jsonl("p.jsonl", [line("a", "b", [0, 10, 1])]))
     assert (report["video/R100"], report["moment/R100@0.5"], report["missing"]) == (0, 0, 3)
-    assert mstan_plugin.evaluate(labels, write_jsonl("p.jsonl", [line("a", "v_a", [0, 10, 1])]))["mIoU"] == 25
+    with pytest.warns(InputWarning, match="another name of its query's video"):
+        assert mstan_plugin.evaluate(labels, write_jsonl("p.jsonl", [line("a", "v_a", [0, 10, 1])]))["mIoU"] == 25
 
 
 @pytest.mark.parametrize(
