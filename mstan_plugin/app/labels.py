@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,57 +18,85 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from .. import cache
-from ..datasets.readers.records import number, spans
+from ..datasets.annotations import parse_query
+from ..datasets.readers import jsonl
+from ..datasets.readers.spreadsheet import RowParser
+from ..datasets.readers.times import TimeParser
 from ..errors import InputError, WriteError
 from ..files import PathLike, replacing
 from ..search.index.folder import LibraryVideo
 from ..structures.query import Span, tidied
 from ..video.decoding import Video
+from ..video.names import NameIndex
+
+_LINE = re.compile(r"[^\s\ufeff][^\r\n]*")
+_LINE_END = re.compile(r"[ \t]*(\r\n?|\n)?")
 
 
-class _Content(NamedTuple):
-    """What a video is known by, under any name and in any place."""
+class _SavedLabel(NamedTuple):
+    """A query of the file.
 
+    Attributes:
+        fingerprint, duration: What its video is known by, under any name. A line that a user added may lack them.
+        value, start, end: The JSON that it was read from, and where in the text that lies.
+    """
+
+    vid: str
+    sentence: str
+    windows: tuple[Span, ...]
+    fingerprint: str | None
     duration: float
-    fingerprint: str
+    value: Any
+    start: int
+    end: int
 
 
-class _Line(NamedTuple):
-    """A line of the file. One that is not in our form has no `vid`, and is only ever copied."""
-
-    text: bytes
-    vid: str | None = None
-    query: str = ""
-    windows: tuple[Any, ...] = ()
-    content: _Content | None = None
-
-    def is_about(self, vid: str, query: str) -> bool:
-        return self.vid == vid and tidied(self.query) == tidied(query)
+_Match = tuple[_SavedLabel, LibraryVideo]
 
 
-def _leads_out(vid: Path) -> bool:
-    return vid.is_absolute() or ".." in vid.parts
+def _labels_in(value: Any, start: int, end: int) -> Iterator[_SavedLabel]:
+    items, rows = value if isinstance(value, list) else [value], RowParser(TimeParser())
+    for record in jsonl.records((("", item) for item in items), "", rows):
+        query, fingerprint = parse_query(record, rows.times, "0"), record.values.get("fingerprint")
+        fingerprint = str(fingerprint) if fingerprint and query.duration else None
+        yield _SavedLabel(
+            query.vid, tidied(query.text), query.windows, fingerprint, query.duration or 0, value, start, end
+        )
 
 
-def _parsed(text: bytes) -> _Line:
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        record = json.loads(text)
-        if isinstance(record["query"], str) and not _leads_out(Path(record["vid"])):
-            content = None
-            if "fingerprint" in record:
-                content = _Content(number(record["duration"], ""), str(record["fingerprint"]))
-            return _Line(text, record["vid"], record["query"], tuple(spans(record["relevant_windows"], "")), content)
-    return _Line(text)
+def _parse(text: str) -> list[_SavedLabel]:
+    """What the reader of annotations accepts. It gets a value at a time, so that a broken line hides no other."""
+    labels: list[_SavedLabel] = []
+    decoder, end = json.JSONDecoder(), 0
+    while line := _LINE.search(text, end):
+        end = line.end()
+        with contextlib.suppress(ValueError, RecursionError):
+            value, end = decoder.raw_decode(text, line.start())
+            labels += _labels_in(value, line.start(), end)
+    # A line without a fingerprint is about the linked video that training would take for its name.
+    linked = {label.vid: label for label in labels if label.fingerprint}
+    names = NameIndex((vid, vid) for vid in linked)
+    for i, label in enumerate(labels):
+        if not label.fingerprint and len(vids := names.find(label.vid)) == 1:
+            known = linked[vids[0]]
+            labels[i] = label._replace(vid=known.vid, fingerprint=known.fingerprint, duration=known.duration)
+    return labels
 
 
-def _matched(lines: Sequence[_Line], videos: Iterable[LibraryVideo]) -> Iterator[tuple[str, LibraryVideo]]:
-    """The videos that lines are about, each with its `vid`. Only those of a fitting duration are read."""
-    vids = {line.content.fingerprint: line.vid for line in lines if line.content}
-    durations = {round(line.content.duration) for line in lines if line.content}
+def _by_content(labels: Sequence[_SavedLabel], videos: Iterable[LibraryVideo]) -> Iterator[_Match]:
+    """LabelStore with the videos that have their fingerprint. Only those of a fitting duration are read."""
+    durations = {round(label.duration) for label in labels if label.fingerprint}
     for video in videos:
-        may_fit = video.duration and round(video.duration) in durations and video.path.is_file()
-        if may_fit and (vid := vids.get(cache.fingerprint(video.path))):
-            yield vid, video
+        if video.duration and round(video.duration) in durations and video.path.is_file():
+            fingerprint = cache.fingerprint(video.path)
+            yield from ((label, video) for label in labels if label.fingerprint == fingerprint)
+
+
+def _by_name(labels: Sequence[_SavedLabel], videos: Iterable[LibraryVideo]) -> Iterator[_Match]:
+    """The other labels, each with the one video that its name fits."""
+    if labels := [label for label in labels if not label.fingerprint]:
+        names = NameIndex((video, os.path.abspath(video.path)) for video in videos)
+        yield from ((label, found[0]) for label in labels if len(found := names.find(label.vid)) == 1)
 
 
 def _flush(path: Path) -> None:
@@ -75,7 +104,7 @@ def _flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-class Labels:
+class LabelStore:
     """Several threads and servers may share the folder. It is made by the first label."""
 
     def __init__(self, folder: PathLike) -> None:
@@ -90,21 +119,21 @@ class Labels:
         data = "--train-ann", str(self.file), "--videos", str(self.videos)
         return shlex.join(["mstan", "train", "mstrm-small_custom", *data])
 
-    def _lines(self) -> list[_Line]:
+    def _text(self) -> str:
         try:
-            return [_parsed(text) for text in self.file.read_bytes().splitlines()]
+            return self.file.read_bytes().decode(errors="surrogateescape")  # so that every byte is written back
         except FileNotFoundError:
-            return []
+            return ""
 
     def count(self) -> tuple[int, int]:
         """How many moments there are, and in how many videos."""
-        lines = [line for line in self._lines() if line.windows]
-        return sum(len(line.windows) for line in lines), len({line.vid for line in lines})
+        labels = [label for label in _parse(self._text()) if label.windows]
+        return sum(len(label.windows) for label in labels), len({label.vid for label in labels})
 
     def _vid(self, video: LibraryVideo) -> str:
         """A video's name in the labels: the one that it has, or else its own, with a number if that is another's."""
         fingerprint = cache.fingerprint(video.path)
-        taken = {line.vid: line.content.fingerprint for line in self._lines() if line.vid and line.content}
+        taken = {label.vid: label.fingerprint for label in self._linked()}
 
         def is_free(name: str) -> bool:
             kept = self.videos / name
@@ -114,12 +143,17 @@ class Labels:
         names = itertools.chain([video.name], (f"{stem}-{place}{ending}" for place in itertools.count(2)))
         return next((vid for vid, own in taken.items() if own == fingerprint), None) or next(filter(is_free, names))
 
-    def find(self, query: str, videos: Iterable[LibraryVideo]) -> list[tuple[LibraryVideo, Span]]:
+    def _linked(self) -> list[_SavedLabel]:
+        """The labels whose video belongs in `.videos`. A `vid` that leads out of it never gets a link."""
+        labels = (label for label in _parse(self._text()) if label.fingerprint)
+        return [label for label in labels if not (os.path.isabs(label.vid) or ".." in Path(label.vid).parts)]
+
+    def find(self, query: str, videos: Sequence[LibraryVideo]) -> list[tuple[LibraryVideo, Span]]:
         """The saved moments of a sentence in these videos."""
-        wanted = tidied(query)
-        lines = [line for line in self._lines() if tidied(line.query) == wanted]
-        pairs = itertools.product(_matched(lines, videos), lines)
-        return [(video, window) for (vid, video), line in pairs if line.vid == vid for window in line.windows]
+        sentence = tidied(query)
+        labels = [label for label in _parse(self._text()) if label.sentence == sentence]
+        pairs = itertools.chain(_by_content(labels, videos), _by_name(labels, videos))
+        return [(video, window) for label, video in pairs for window in label.windows]
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
@@ -146,41 +180,65 @@ class Labels:
             shutil.copyfile(video.path, scratch)
             _flush(scratch)
 
-    def _change(self, video: LibraryVideo, vid: str, query: str, old: Span | None, new: Span | None) -> None:
-        """Rewrite the one line that is concerned. All moments of a sentence share it, so none counts as wrong."""
-        lines = self._lines()
-        own = [place for place, line in enumerate(lines) if line.is_about(vid, query)]
-        if not own:
-            own = [len(lines)]
-            content = _Content(video.duration or Video(video.path).measure(), cache.fingerprint(video.path))
-            lines.append(_Line(json.dumps({"vid": vid, "query": query, **content._asdict()}).encode()))
-        place = next((place for place in own if old in lines[place].windows), own[0])
-        windows = sorted({*lines[place].windows} - {old} | ({new} if new else set()))
-        texts = [line.text for line in lines]
+    def _rewritten(self, text: str, label: _SavedLabel, windows: list[Span], duration: float) -> str:
+        """The text with other moments in a label's line, or without that line if none is left."""
+        if not isinstance(label.value, dict) or all(isinstance(item, dict) for item in label.value.values()):
+            raise InputError(f"{self.file}: this moment is in a JSON list or table. Give it a line of its own.")
+        before, after = text[: label.start], text[label.end :]
         if windows:
-            texts[place] = json.dumps(json.loads(texts[place]) | {"relevant_windows": windows}).encode()
+            return before + json.dumps(jsonl.with_windows(label.value, windows, duration)) + after
+        return before + _LINE_END.sub("", after, count=1)
+
+    def _change(
+        self, video: LibraryVideo, videos: Sequence[LibraryVideo], query: str, old: Span | None, new: Span | None
+    ) -> None:
+        """Rewrite the one line that is concerned. All moments of a sentence share it, so none counts as wrong."""
+        text, sentence, fingerprint = self._text(), tidied(query), cache.fingerprint(video.path)
+        if "\0" in text:
+            raise InputError(f"{self.file}: not UTF-8 text, so a label cannot be added. Save the file as UTF-8.")
+        labels = [label for label in _parse(text) if label.sentence == sentence]
+        own = [label for label in labels if label.fingerprint == fingerprint]
+        own += [label for label, named in _by_name(labels, videos) if named.id == video.id]
+        holding = [label for label in own if old in label.windows]
+        if not holding and (new is None or any(new in label.windows for label in own)):
+            return
+        duration = video.duration or Video(video.path).measure()
+        if lines := holding or [label for label in own if "relevant_windows" in label.value]:
+            windows = sorted({*lines[0].windows} - {old} | ({new} if new else set()))
+            text = self._rewritten(text, lines[0], windows, duration)
         else:
-            del texts[place]
+            line = {"vid": self._vid(video), "query": query, "duration": duration, "fingerprint": fingerprint}
+            text += "\n" if text and not text.endswith("\n") else ""
+            text += json.dumps(line | {"relevant_windows": [new]}) + "\n"
         with replacing(self.file) as scratch:
-            scratch.write_bytes(b"".join(text + b"\n" for text in texts))
+            scratch.write_bytes(text.encode(errors="surrogateescape"))
             _flush(scratch)
 
     def save(
-        self, video: LibraryVideo, query: str, window: Span, replaces: Span | None = None, is_upload: bool = False
+        self,
+        video: LibraryVideo,
+        videos: Sequence[LibraryVideo],
+        query: str,
+        window: Span,
+        replaces: Span | None = None,
+        is_upload: bool = False,
     ) -> None:
-        """Add a moment, or put it in the place of the one that it corrects."""
-        with self._locked():
-            vid = self._vid(video)
-            self._keep(video, vid, is_upload)
-            self._change(video, vid, query, replaces, window)
+        """Add a moment, or put it in the place of the one that it corrects.
 
-    def remove(self, video: LibraryVideo, query: str, window: Span) -> None:
+        Args:
+            videos: All that a user's own line could mean by a name.
+        """
         with self._locked():
-            self._change(video, self._vid(video), query, window, None)
+            self._keep(video, self._vid(video), is_upload)
+            self._change(video, videos, query, replaces, window)
+
+    def remove(self, video: LibraryVideo, videos: Sequence[LibraryVideo], query: str, window: Span) -> None:
+        with self._locked():
+            self._change(video, videos, query, window, None)
 
     def relink(self, videos: Iterable[LibraryVideo]) -> None:
         """Mend the links to labelled videos that have been moved or renamed, and are among these."""
-        lost = [line for line in self._lines() if line.vid and not (self.videos / line.vid).exists()]
-        for vid, video in _matched(lost, videos):
+        lost = {label.vid: label for label in self._linked() if not (self.videos / label.vid).exists()}
+        for label, video in _by_content(list(lost.values()), videos):
             with self._locked():
-                self._keep(video, vid, is_upload=False)
+                self._keep(video, label.vid, is_upload=False)

@@ -18,7 +18,7 @@ from ..errors import InputError, InputWarning
 from ..files import PathLike
 from ..search.library import Library
 from .api import build_app
-from .labels import Labels
+from .labels import LabelStore
 from .service import Service
 
 
@@ -85,7 +85,7 @@ def serve(
         announce: Is given the page's address, with the token if there is one.
         library_options: As for `Library`.
     """
-    saved = Labels(labels)
+    saved = LabelStore(labels)
     with listen(host, port) as listener:  # a port in use should not wait for a model to load
         library = Library(folder, update=False, **library_options)
         if folder is None:

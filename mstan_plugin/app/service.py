@@ -17,7 +17,7 @@ from ..structures.query import Span
 from ..video.decoding import Video
 from .about import describe
 from .indexer import Indexer
-from .labels import Labels
+from .labels import LabelStore
 from .pictures import Pictures
 from .playback import Pieces
 from .uploads import Uploads
@@ -34,7 +34,7 @@ class Service:
         top, min_score: For searches that give none.
     """
 
-    def __init__(self, library: Library, labels: Labels, top: int = 5, min_score: float | None = None) -> None:
+    def __init__(self, library: Library, labels: LabelStore, top: int = 5, min_score: float | None = None) -> None:
         self.library, self.labels, self.top, self.min_score = library, labels, top, min_score
         self.model, self.indexer = describe(library.inferencer), Indexer(library, self._relink_labels)
         self.scratch = Path(tempfile.mkdtemp(prefix="mstan-serve-"))

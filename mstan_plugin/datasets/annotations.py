@@ -13,7 +13,7 @@ from ..structures.query import Query, Span, checked_text
 from ..video.names import without_ending
 from .readers.durations import duration_files, read_durations
 from .readers.label_file import LabelFile
-from .readers.records import identifier, spans
+from .readers.records import Record, identifier, spans
 from .readers.times import TimeParser
 
 # From videos, each with the last second that is labelled in it, to their durations.
@@ -91,26 +91,33 @@ def _phrases(record: dict, place: str, times: TimeParser) -> dict[str, Any]:
     }
 
 
+def parse_query(record: Record, times: TimeParser, default_id: str) -> Query:
+    """A record as it is written, unclipped."""
+    place, values = record.place, record.values
+    vid = sys.intern(identifier(values["vid"], place))
+    qid = default_id if values.get("qid") is None else values["qid"]
+    duration = None if values.get("duration") is None else times.time(values["duration"], place)
+    if duration is not None and duration <= 0:
+        raise InputError(f"{place}: the duration is {duration}. Give the video's length in seconds.")
+    windows = _windows(values.get("relevant_windows") or [], place, times)
+    qid = qid if type(qid) is int else identifier(qid, place)
+    text, phrases = checked_text(values["query"], place), _phrases(values, place, times)
+    if record.by_hand:
+        text = " ".join(unicodedata.normalize("NFC", text).split())
+    return Query(qid, vid, text, duration, windows, **phrases)
+
+
 def _queries(labels: LabelFile, result: Annotations) -> Iterator[tuple[str, Query]]:
-    """The file's queries as they are written, each with its place."""
+    """The file's queries, each with its place."""
     counts: Counter[str] = Counter()
-    for place, record, by_hand, tier, foreign_phrases in labels.records():
-        result.foreign_phrases |= foreign_phrases
-        if tier:
-            result.tiers.add(tier)
-        vid = sys.intern(identifier(record["vid"], place))
-        name = without_ending(vid) if by_hand else vid
-        qid = f"{name}-{counts[name]}" if record.get("qid") is None else record["qid"]
-        counts[name] += 1
-        duration = None if record.get("duration") is None else labels.times.time(record["duration"], place)
-        if duration is not None and duration <= 0:
-            raise InputError(f"{place}: the duration is {duration}. Give the video's length in seconds.")
-        windows = _windows(record.get("relevant_windows") or [], place, labels.times)
-        qid = qid if type(qid) is int else identifier(qid, place)
-        text, phrases = checked_text(record["query"], place), _phrases(record, place, labels.times)
-        if by_hand:
-            text = " ".join(unicodedata.normalize("NFC", text).split())
-        yield place, Query(qid, vid, text, duration, windows, **phrases)
+    for record in labels.records():
+        result.foreign_phrases |= record.foreign_phrases
+        if record.tier:
+            result.tiers.add(record.tier)
+        vid = identifier(record.values["vid"], record.place)
+        prefix = without_ending(vid) if record.by_hand else vid
+        yield record.place, parse_query(record, labels.times, f"{prefix}-{counts[prefix]}")
+        counts[prefix] += 1
 
 
 def _read(labels: LabelFile, result: Annotations) -> tuple[list[Query], dict[str, str]]:

@@ -17,7 +17,7 @@ import footage
 import shelves
 
 from mstan_plugin.app.api import build_app
-from mstan_plugin.app.labels import Labels
+from mstan_plugin.app.labels import LabelStore
 from mstan_plugin.app.server import listen
 from mstan_plugin.app.service import Service
 
@@ -67,7 +67,7 @@ class Client(httpx.Client):
 
 @contextlib.contextmanager
 def served(library, token=None):
-    with listen("127.0.0.1", 0) as listener, Service(library, Labels("taught")) as service:
+    with listen("127.0.0.1", 0) as listener, Service(library, LabelStore("taught")) as service:
         config = uvicorn.Config(build_app(service, token), lifespan="off", ws="none", log_config=None)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -1,12 +1,16 @@
 """Labels that are saved through the service."""
 
+import json
 import shlex
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from helpers import read_jsonl
+import pytest
+from helpers import ROOT, read_jsonl
 from serving import served, shelves
 
+import mstan_plugin
 from mstan_plugin.cli.main import build_parser
 from mstan_plugin.datasets.annotations import read_annotations
 from mstan_plugin.video.discovery import VideoFolder
@@ -81,3 +85,70 @@ def test_a_label_that_cannot_be_written_is_an_error(client):
     FILE.parent.write_text("in the way")
     response = client.label(client.id_of("a.mp4"), "red", 10, 18)
     assert response.status_code == 507 and "--labels" in response.json()["detail"]
+
+
+def moments(client, query):
+    names = {video["id"]: video["name"] for video in client.read("videos")}
+    return sorted(
+        (names[each["video"]], each["start"], each["end"]) for each in client.read("labels", q=query)["moments"]
+    )
+
+
+def take_back(client, video, query, start, end):
+    return client.delete("/api/labels", params={"video": video, "q": query, "start": start, "end": end})
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"vid": "b", "query": "green", "relevant_windows": [["0:04", "0:12"]], "note": "mine"}',
+        '{"Video": "deep/b.mp4", "Description": "Green.", "start_ms": 4000, "end_ms": 12000, "note": "mine"}',
+        '{\r\n  "vid": "deep\\\\b",\r\n  "query": "green", "start": 4, "end": 12, "duration": 8, "note": "mine"\r\n}',
+    ],
+    ids=range(3),
+)
+def test_a_line_that_check_accepts_is_shown_corrected_and_taken_back(client, line, linked):
+    video = client.id_of("deep/b.mp4")
+    client.label(video if linked else client.id_of("a.mp4"), "grey", 0, 4)
+    before, after = b"\xef\xbb\xbf" + FILE.read_bytes(), b'{"vid":"x", "query":"green", "start":1, "end":2}\r\n'
+    FILE.write_bytes(before + line.encode() + b"\r\n" + after)
+    assert read_annotations(FILE, clip=False).queries[1].windows == ((4, 12),)
+    assert moments(client, "green") == [("deep/b.mp4", 4, 12)]
+    taught = client.label(video, "green", 4, 12).json()
+    assert (taught["count"], taught["videos"]) == (3, 2 if linked else 3) and line.encode() in FILE.read_bytes()
+    client.label(video, "green", 5, 11, replaces=[4, 12]).raise_for_status()
+    assert json.loads(FILE.read_bytes().removeprefix(before).removesuffix(after))["note"] == "mine"
+    query = read_annotations(FILE, clip=False).queries[1]
+    assert query.windows == ((5, 11),) and query.duration in (None, 30) and VideoFolder("taught/.videos")[query.vid]
+    take_back(client, video, "green", 5, 11)
+    assert FILE.read_bytes() == before + after
+
+
+def test_what_cannot_be_rewritten_alone_is_left_as_it_is(client):
+    FILE.parent.mkdir()
+    video, text = (
+        client.id_of("a.mp4"),
+        json.dumps([{"vid": "a", "query": "red", "start": i, "end": 9} for i in (1, 2)]),
+    )
+    FILE.write_text(text)
+    assert moments(client, "red") == [("a.mp4", 1, 9), ("a.mp4", 2, 9)]
+    assert "a line of its own" in take_back(client, video, "red", 1, 9).json()["detail"]
+    assert client.label(video, "red", 10, 18).json()["count"] == 3 and FILE.read_text().startswith(text + "\n")
+    FILE.write_text(text, "utf-16")
+    assert "as UTF-8" in client.label(video, "red", 10, 18).json()["detail"] and FILE.read_text("utf-16") == text
+
+
+def test_a_folder_that_a_release_wrote_opens_whole(start):
+    """0.3.0 wrote it, with two served videos and an upload. Only its links were made relative. Never remake it."""
+    shutil.copytree(ROOT / "tests/data/labels-0.3.0", "old", symlinks=True)
+    Path("old/taught").rename("taught")  # which breaks the links
+    lines, client = FILE.read_bytes().splitlines(), start(Path("old/videos"))
+    client.upload(Path("taught/.videos/a-2.mp4"), "sent.mp4")
+    taught = client.settle().read("labels")
+    assert (taught["count"], taught["videos"]) == (4, 3)
+    assert moments(client, "red") == [("a.mp4", 2, 5), ("a.mp4", 6.5, 7), ("sent.mp4", 0, 1.5)]
+    assert moments(client, "la fenêtre 窗") == [("deep/b.mp4", 1, 4)]
+    assert mstan_plugin.check(FILE, videos="taught/.videos").problems == {}
+    take_back(client, client.id_of("a.mp4"), "red", 6.5, 7)
+    assert FILE.read_bytes().splitlines() == [lines[0].replace(b", [6.5, 7.0]", b""), *lines[1:]]

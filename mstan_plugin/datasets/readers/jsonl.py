@@ -1,10 +1,11 @@
 """Our own JSON Lines, also with the keys that a spreadsheet's columns can have."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...errors import InputError
 from ...files import PathLike
+from ...structures.query import Span
 from . import activitynet
 from .columns import columns_by_field, find_columns, frame_columns
 from .records import Record, fields
@@ -37,3 +38,12 @@ def records(values: Iterable[tuple[str, object]], path: PathLike, rows: RowParse
             yield Record(place, fields(value, place, *UNTIMED))
         else:
             yield _as_row(value, place, rows)
+
+
+def with_windows(value: dict, windows: Sequence[Span], duration: float) -> dict:
+    """A line with these moments in place of its own, however it wrote them."""
+    if "relevant_windows" not in value or not _is_canonical(tuple(value)):
+        timed = {"start", "end", "duration", "relevant_windows"}  # its duration may be the moment's
+        stale = {key for key in value if columns_by_field((key,)).keys() & timed or frame_columns([key])}
+        value = {key: item for key, item in value.items() if key not in stale} | {"duration": duration}
+    return value | {"relevant_windows": windows}
