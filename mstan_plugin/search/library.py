@@ -89,13 +89,13 @@ class Library:
             return []
         return list(getattr(source, "sources", [source]))
 
-    def add(self, path: PathLike) -> None:
+    def add(self, path: PathLike, persistent: bool = True) -> None:
         """Take in a further folder or file, which the next `update` indexes. A file's index stays in memory."""
         root = _existing(path)
         if os.path.abspath(root) not in self._shelves:
             recipes = [source.recipe.key for source in self._sources]
             kind = database.FORMAT, recipes, self.inferencer.model.data_preprocessor.expected, self._duration
-            self._shelves.setdefault(os.path.abspath(root), Shelf(root, kind))
+            self._shelves.setdefault(os.path.abspath(root), Shelf(root, kind, persistent))
 
     def remove(self, path: PathLike) -> None:
         """Let go of a folder or file that was added. Nothing is deleted."""

@@ -93,10 +93,10 @@ class Shelf:
         kind: All that decides which rows its files have.
     """
 
-    def __init__(self, root: Path, kind: object) -> None:
+    def __init__(self, root: Path, kind: object, persistent: bool = True) -> None:
         self.root, self.is_folder = root, root.is_dir()
         self.folder = root if self.is_folder else root.parent
-        self.index = Index(key_of(os.path.realpath(root), kind) if self.is_folder else None)
+        self.index = Index(key_of(os.path.realpath(root), kind) if self.is_folder and persistent else None)
         self._listing, self._loading = threading.Lock(), threading.Lock()
         self._version: object = None
         self._items: dict[Entry, Item] = {}
