@@ -142,8 +142,9 @@ def test_what_cannot_be_rewritten_alone_is_left_as_it_is(client):
 def test_a_folder_that_a_release_wrote_opens_whole(start):
     """0.3.0 wrote it, with two served videos and an upload. Only its links were made relative. Never remake it."""
     shutil.copytree(ROOT / "tests/data/labels-0.3.0", "old", symlinks=True)
-    Path("old/taught").rename("taught")  # which breaks the links
-    lines, client = FILE.read_bytes().splitlines(), start(Path("old/videos"))
+    Path("taught").symlink_to("old/taught")
+    moved = Path("old/videos").rename("moved")  # which breaks the links
+    lines, client = FILE.read_bytes().splitlines(), start(moved)
     client.upload(Path("taught/.videos/a-2.mp4"), "sent.mp4")
     taught = client.settle().read("labels")
     assert (taught["count"], taught["videos"]) == (4, 3)
