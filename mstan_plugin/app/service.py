@@ -37,7 +37,7 @@ class Service:
     def __init__(self, library: Library, labels: LabelStore, top: int = 5, min_score: float | None = None) -> None:
         self.library, self.labels, self.top, self.min_score = library, labels, top, min_score
         self.model, self.indexer = describe(library.inferencer), Indexer(library, self._relink_labels)
-        self.scratch = Path(tempfile.mkdtemp(prefix="mstan-serve-"))
+        self.scratch = Path(tempfile.mkdtemp(prefix="mstan-serve-")).resolve()
         atexit.register(self._remove_scratch)  # a conversion that outlives the server can make it anew
         self.uploads = Uploads(self.scratch / "uploads", library)
         self.pictures, self.pieces = Pictures(self.scratch / "pictures"), Pieces(self.scratch / "pieces")
@@ -60,8 +60,10 @@ class Service:
 
     @property
     def videos(self) -> dict[str, LibraryVideo]:
-        """By id. Uploads come first, and are here before the library has looked at them."""
-        return {video.id: video for video in (*reversed(self.uploads.videos), *self.library.videos)}
+        """By id, with the uploads first."""
+        videos = self.library.videos
+        served = (video for video in videos if not self.uploads.holds(video))
+        return {video.id: video for video in (*self.uploads.current(videos), *served)}
 
     def video(self, video_id: str) -> LibraryVideo:
         """By its id alone, though the library would take a path too."""
@@ -92,7 +94,7 @@ class Service:
         for each in [video] if video else self.videos.values():
             text = text.replace(str(each.path), each.name)
         slash = re.escape(os.sep)
-        return printable(re.sub(rf"{re.escape(str(self.scratch))}{slash}\w+{slash}\w+{slash}", "", text))
+        return printable(re.sub(rf"{re.escape(str(self.scratch))}{slash}\w+{slash}\.?\w+{slash}", "", text))
 
 
 async def _service_of(request: Request) -> Service:

@@ -1,12 +1,13 @@
 """Videos that clients send. They lie in a folder that goes when the service stops."""
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import av
@@ -17,6 +18,7 @@ from ..errors import InputError
 from ..search.index.folder import LibraryVideo
 from ..search.library import Library
 from ..video.decoding import Video
+from ..video.discovery import is_clip_name
 from ..video.formats import SUFFIXES
 
 # FFmpeg goes by content, and some of its other formats are lists of files that it would open.
@@ -45,49 +47,42 @@ def _check(path: Path) -> None:
 
 
 class Uploads:
-    """Each upload has a folder to itself, so that it keeps its name."""
+    """A folder of the library. Each upload lies in `NUMBER_FINGERPRINT/`, so that it keeps its name."""
 
     def __init__(self, folder: Path, library: Library) -> None:
-        self.folder, self._library = folder, library
-        self._by_content: dict[str, LibraryVideo] = {}
-        self._lock = threading.Lock()
+        self.folder, self._numbers, self._lock = folder, itertools.count(), threading.Lock()
         folder.mkdir()
-
-    @property
-    def videos(self) -> list[LibraryVideo]:
-        """As they were before they were indexed."""
-        with self._lock:
-            return list(self._by_content.values())
+        library.add(folder, persistent=False)
 
     def holds(self, video: LibraryVideo) -> bool:
-        return video.path.is_relative_to(self.folder)
+        return video.path.parent.parent == self.folder
+
+    def current(self, videos: Iterable[LibraryVideo]) -> list[LibraryVideo]:
+        """The uploads, newest first, as these videos describe them. The library learns of changes only by an update."""
+        known = {video.path: video for video in videos}
+        with self._lock:
+            paths = sorted(self.folder.glob("[!.]*/*"), reverse=True)
+        listed = (known.get(path) or LibraryVideo(LibraryVideo.id_of(path), path, "", None, None, "") for path in paths)
+        return [video._replace(name=video.path.name.lstrip()) for video in listed]
 
     @contextlib.contextmanager
     def receiving(self, name: str) -> Iterator[Path]:
-        """The path to write an upload to. The file stays only if `add` takes it in."""
+        """The path to write an upload to, which is hidden from the library until `add` takes it in."""
         name = _file_name(name)
-        path = Path(tempfile.mkdtemp(dir=self.folder), name)
-        try:
-            yield path
-        finally:
-            if not any(video.path == path for video in self.videos):
-                shutil.rmtree(path.parent, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.folder, ignore_cleanup_errors=True) as hidden:
+            yield Path(hidden, f" {name}" if is_clip_name(name) else name)  # a folder's listing leaves out clips
 
-    def add(self, path: Path) -> LibraryVideo:
-        """Take in a file that was received, or return the upload that it is a copy of."""
+    def add(self, path: Path) -> str:
+        """Take in a file that was received. It returns its id, or that of the upload that it is a copy of."""
         _check(path)
-        content = cache.fingerprint(path)
+        fingerprint = cache.fingerprint(path)
         with self._lock:
-            if content not in self._by_content:
-                self._library.add(path)
-                self._by_content[content] = LibraryVideo(LibraryVideo.id_of(path), path, path.name, None, None, "")
-            return self._by_content[content]
+            if not (kept := next(self.folder.glob(f"*_{fingerprint}/*"), None)):
+                kept = path.parent.rename(self.folder / f"{next(self._numbers):09}_{fingerprint}") / path.name
+        return LibraryVideo.id_of(kept)
 
     def remove(self, video: LibraryVideo) -> None:
+        if not self.holds(video):
+            raise InputError(f"{video.name}: not an upload. To leave it out, move it out of its folder.")
         with self._lock:
-            others = {content: each for content, each in self._by_content.items() if each.id != video.id}
-            if len(others) == len(self._by_content):
-                raise InputError(f"{video.name}: not an upload. To leave it out, move it out of its folder.")
-            self._by_content = others
-            self._library.remove(video.path)
-        shutil.rmtree(video.path.parent, ignore_errors=True)
+            shutil.rmtree(video.path.parent, ignore_errors=True)

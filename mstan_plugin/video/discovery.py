@@ -21,6 +21,10 @@ def clip_name(query: int, rank: int, video: Path, start: float, end: float) -> s
     return f"query{query}_rank{rank}_{video.stem[:50]}_{start:.1f}-{end:.1f}s.mp4"
 
 
+def is_clip_name(name: str) -> bool:
+    return bool(_CLIP_NAME.fullmatch(name))
+
+
 class Listing(NamedTuple):
     """A folder's files that are not hidden.
 
@@ -41,7 +45,7 @@ def list_folder(folder: PathLike, or_else: Sequence[str] = ()) -> Listing:
     for path in sorted(walk(folder, follow_links=True), key=lambda path: path.parts):
         if not is_video(path):
             others.append(path)
-        elif _CLIP_NAME.fullmatch(path.name):
+        elif is_clip_name(path.name):
             clips.append(path)
         else:
             videos.append(path)

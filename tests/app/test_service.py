@@ -17,7 +17,7 @@ from helpers import ROOT
 from PIL import Image
 from serving import PATIENCE, Client, footage, png, served, shelves
 
-from mstan_plugin import Library
+from mstan_plugin import Library, cache
 from mstan_plugin.app import guard, playback, server
 from mstan_plugin.cli import serve
 from mstan_plugin.video.decoding import Video
@@ -85,6 +85,22 @@ def test_twenty_clients_are_answered_while_a_video_is_extracted(client, gate):
     assert progress["name"] == "c.mp4" and 0 < progress["fraction"] < 0.5
     extraction.open()
     assert client.settle().spans("blue", top=1) == [("c.mp4", 12, 20)]
+
+
+def test_uploads_come_and_go_at_once_while_the_library_is_busy(client, gate):
+    extraction = gate(shelves.Colours, "forward")
+    client.upload(shelves.film(Path("c.mp4"), grey=6))
+    assert extraction.reached.wait(PATIENCE)
+    clip = "query1_rank1_d_0.0-9.0s.mp4"
+    added = client.upload(shelves.film(Path(clip), grey=4, blue=5, grey2=9)).json()
+    assert (added["name"], added["duration"], added["is_upload"]) == (clip, None, True)
+    assert client.upload(Path(clip), "copy.mp4").json() == added
+    assert [video["name"] for video in client.read("videos")] == [clip, "c.mp4", "a.mp4", "deep/b.mp4"]
+    extraction.open()
+    assert client.settle().spans("blue", top=1) == [(clip, 4, 9)]
+    client.delete(f"/api/uploads/{added['id']}").raise_for_status()
+    assert client.spans("blue") == [] and client.read("status")["videos"] == 3
+    assert [entry.kind for entry in cache.entries()].count("indexes") == 1  # the served folder's
 
 
 def test_a_video_plays_by_range_and_is_cut_and_exported(client, folder):

@@ -69,8 +69,8 @@ async def upload(name: str, request: Request, service: Serving) -> schemas.Video
         with writing_in(path), path.open("wb") as file:
             async for chunk in request.stream():
                 await run_in_threadpool(file.write, chunk)
-        added = await run_in_threadpool(service.uploads.add, path)
-    video = await run_in_threadpool(service.video, added.id)
+        video_id = await run_in_threadpool(service.uploads.add, path)
+    video = await run_in_threadpool(service.video, video_id)
     if not video.indexed:
         service.indexer.start()
     return _described(service, video)
