@@ -16,8 +16,8 @@ from ..features.streams import listed
 from ..files import PathLike
 from ..models.backbones import glove
 from . import configs
-from .checking import CheckResult, check
 from .data import Data
+from .data_check import CheckResult, check
 
 _OWN_FILE = "Correct the path"
 

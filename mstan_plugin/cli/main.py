@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import __version__
 from ..errors import InputError, InputWarning
-from . import cache, score, serve, train, video
+from . import cache, evaluation, serve, train, video
 from .arguments import report
 
 
@@ -20,7 +20,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mstan", description="Find the moment of a video that a sentence describes.")
     parser.add_argument("--version", action="version", version=f"mstan {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (video, serve, train, score, cache):
+    for module in (video, serve, train, evaluation, cache):
         module.add_commands(commands)
     return parser
 

@@ -30,12 +30,12 @@ def _print_report(report: dict, title: str) -> None:
 
 def evaluate(args: argparse.Namespace) -> None:
     """Score any model's predictions, or compare models."""
-    from ..apis import checking
+    from ..apis import evaluation
     from ..evaluation.protocol import describe
 
     options = {name: getattr(args, name) for name in ("ties", "by", "per_query", "report", "scales", "anchors")}
     options |= data_of(args)
-    report = checking.evaluate(args.annotations, *args.predictions, clip=not args.no_clip, **options)
+    report = evaluation.evaluate(args.annotations, *args.predictions, clip=not args.no_clip, **options)
     if args.json:
         print(json.dumps(report))
         return
@@ -95,14 +95,14 @@ def _check_config(args: argparse.Namespace) -> None:
 
 def check(args: argparse.Namespace) -> None:
     """Check annotations with their videos or features, or all of a config's files, before a long run."""
-    from ..apis import checking
+    from ..apis import data_check
     from ..features.checks import raise_first
 
     if is_config(args.annotations):
         _check_config(args)
         return
     options = {"width": args.width, "scales": args.scales, "anchors": args.anchors, "ties": args.ties}
-    result = checking.check(args.annotations, **options, **data_of(args))
+    result = data_check.check(args.annotations, **options, **data_of(args))
     lines = _check_lines(result, ", ".join(args.features or [args.videos or ""]), args)
     print(json.dumps(result.to_dict()) if args.json else "\n".join(lines))
     raise_first(result.problems or {})

@@ -1,4 +1,4 @@
-"""What `evaluate` reads and writes: the files of each model, and the report page."""
+"""Scoring predictions against annotations. It needs no model, and does not import torch."""
 
 import glob
 import os
@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from ..datasets.annotations import read_annotations
 from ..datasets.readers.durations import duration_files
 from ..errors import InputError
 from ..evaluation import analysis, failures, protocol
 from ..evaluation.report import Evaluation
+from ..features.checks import raise_first
 from ..features.streams import listed
 from ..files import PathLike, check_output, walk
 from .data import Data
+from .data_check import DataChecker, candidate_layout
 
-Model = PathLike | Sequence[PathLike]  # a file of predictions, or one for each seed
+ModelFiles = PathLike | Sequence[PathLike]  # a file of predictions, or one for each seed
 
 _WORST = 20
 
 
-def _seed_files(model: Model) -> list[PathLike]:
+def _seed_files(model: ModelFiles) -> list[PathLike]:
     if not isinstance(model, str | os.PathLike):
         files = list(model)
     elif os.path.isdir(model):
@@ -34,7 +37,7 @@ def _seed_files(model: Model) -> list[PathLike]:
     return files
 
 
-def files_by_model(models: Sequence[Model | Mapping[str, Model]]) -> dict[str, list[PathLike]]:
+def _files_by_model(models: Sequence[ModelFiles | Mapping[str, ModelFiles]]) -> dict[str, list[PathLike]]:
     """Each model's files, under the name that a dict gives it, or else under its path."""
     named: dict[str, list[PathLike]] = {}
     for entry in models:
@@ -49,7 +52,7 @@ def files_by_model(models: Sequence[Model | Mapping[str, Model]]) -> dict[str, l
     return named
 
 
-def check_outputs(outputs: Sequence[PathLike], annotations: PathLike, files: Sequence[PathLike], data: Data) -> None:
+def _check_outputs(outputs: Sequence[PathLike], annotations: PathLike, files: Sequence[PathLike], data: Data) -> None:
     def inputs() -> Iterator[PathLike]:
         yield from (*files, *duration_files(annotations, data.durations))
         for path in filter(None, [annotations, data.videos, *listed(data.features)]):
@@ -88,7 +91,7 @@ def _failure(evaluation: Evaluation, index: int) -> dict[str, Any]:
     return {"query": query, "found": found}
 
 
-def write_report(
+def _write_report(
     evaluation: Evaluation, path: PathLike, clip: bool, clip_seconds: float, candidates: tuple[int, int] | None
 ) -> None:
     """One self-contained page.
@@ -118,3 +121,45 @@ def write_report(
         breakdowns={by: evaluation.groups(by) for by in ("length", "position")},
         worst=[_failure(evaluation, index) for index in failures.worst_queries(evaluation, _WORST)],
     )
+
+
+def evaluate(
+    annotations: PathLike,
+    predictions: ModelFiles | Mapping[str, ModelFiles],
+    *others: ModelFiles,
+    ties: str = "miss",
+    clip: bool = True,
+    by: Sequence[str] = (),
+    per_query: PathLike | None = None,
+    report: PathLike | None = None,
+    scales: int | None = None,
+    anchors: int | None = None,
+    **data: Any,
+) -> dict[str, Any]:
+    """Score any model's predictions, with intervals. Further models are compared with the first.
+
+    Args:
+        predictions: A file; or a folder, a pattern or a list with one for each seed; or a dict that names such models.
+        ties: What an IoU equal to the threshold is: "miss" or "hit".
+        clip: Clip the annotated moments to their video.
+        by: Breakdowns, of "complexity", "length" and "position".
+        per_query: A CSV file to write, with each query's moments and IoU.
+        report: An HTML page to write.
+        scales, anchors: With `clip_seconds`, the candidates of that page's upper bound.
+        data: The fields of `Data`, from which annotations without durations get them.
+    """
+    given = Data(**data)
+    candidates = candidate_layout(scales, anchors, given)
+    models = _files_by_model([predictions, *others])
+    files = [file for seeds in models.values() for file in seeds]
+    _check_outputs([path for path in (per_query, report) if path], annotations, files, given)
+    checker = DataChecker(given)
+    labels = read_annotations(annotations, given.durations, clip, checker.measure, given.label_fps)
+    raise_first(checker.problems)
+    evaluation = Evaluation(labels, models, ties)
+    scores = evaluation.report(by) | {"ties": ties, "clip": clip}
+    if per_query:
+        failures.write_per_query(evaluation, per_query)
+    if report:
+        _write_report(evaluation, report, clip, given.clip_seconds or 1.0, candidates)
+    return scores

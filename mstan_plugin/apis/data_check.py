@@ -1,28 +1,25 @@
-"""Checking labels and scoring predictions. Neither needs a model, or imports torch unless it has to extract."""
+"""Checking labels with their videos or features. It imports torch only if it has to extract."""
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..datasets.annotations import Annotations, read_annotations
 from ..errors import InputError
 from ..evaluation.analysis import upper_bound
-from ..evaluation.failures import write_per_query
-from ..evaluation.report import Evaluation
 from ..features import checks
 from ..features.rows import FeatureError, MissingFeatures
 from ..features.sets import FeatureSet
 from ..features.streams import open_streams
 from ..files import PathLike
 from ..video.discovery import VideoFolder
-from . import scoring
 from .data import Data
 
 _LENGTH_SECONDS = checks.spare_seconds(1.0)  # by which a label's duration may differ from its video's
 
 
-class _Inspector:
+class DataChecker:
     """Looks at the videos or features that labels name, and notes each one's problem in place of raising it."""
 
     def __init__(self, data: Data) -> None:
@@ -106,7 +103,7 @@ class CheckResult:
         return report
 
 
-def _candidates(scales: int | None, anchors: int | None, data: Data) -> tuple[int, int] | None:
+def candidate_layout(scales: int | None, anchors: int | None, data: Data) -> tuple[int, int] | None:
     if scales and anchors and data.clip_seconds:
         return scales, anchors
     if scales or anchors:
@@ -131,62 +128,20 @@ def check(
         data: The fields of `Data`.
     """
     given = Data(**data)
-    candidates = _candidates(scales, anchors, given)
-    inspector = _Inspector(given)
-    result = CheckResult(read_annotations(annotations, given.durations, True, inspector.measure, given.label_fps))
+    candidates = candidate_layout(scales, anchors, given)
+    checker = DataChecker(given)
+    result = CheckResult(read_annotations(annotations, given.durations, True, checker.measure, given.label_fps))
     durations = {query.vid: query.duration for query in result.annotations.queries}
     if given.videos:
-        inspector.check_videos(durations)
+        checker.check_videos(durations)
     if given.videos and given.extractor:
-        inspector.extract(durations)
-    if inspector.features:
-        inspector.check_features(durations, width)
+        checker.extract(durations)
+    if checker.features:
+        checker.check_features(durations, width)
     if given.videos or given.features:
-        result.problems = inspector.problems
+        result.problems = checker.problems
     if candidates and given.clip_seconds:
         result.annotations.require_moments()
         measured = [query for query in result.annotations.queries if query.duration != math.inf]
         result.upper_bound = upper_bound(measured, *candidates, given.clip_seconds, ties) if measured else None
     return result
-
-
-def evaluate(
-    annotations: PathLike,
-    predictions: scoring.Model | Mapping[str, scoring.Model],
-    *others: scoring.Model,
-    ties: str = "miss",
-    clip: bool = True,
-    by: Sequence[str] = (),
-    per_query: PathLike | None = None,
-    report: PathLike | None = None,
-    scales: int | None = None,
-    anchors: int | None = None,
-    **data: Any,
-) -> dict[str, Any]:
-    """Score any model's predictions, with intervals. Further models are compared with the first.
-
-    Args:
-        predictions: A file; or a folder, a pattern or a list with one for each seed; or a dict that names such models.
-        ties: What an IoU equal to the threshold is: "miss" or "hit".
-        clip: Clip the annotated moments to their video.
-        by: Breakdowns, of "complexity", "length" and "position".
-        per_query: A CSV file to write, with each query's moments and IoU.
-        report: An HTML page to write.
-        scales, anchors: With `clip_seconds`, the candidates of that page's upper bound.
-        data: The fields of `Data`, from which annotations without durations get them.
-    """
-    given = Data(**data)
-    candidates = _candidates(scales, anchors, given)
-    models = scoring.files_by_model([predictions, *others])
-    files = [file for seeds in models.values() for file in seeds]
-    scoring.check_outputs([path for path in (per_query, report) if path], annotations, files, given)
-    inspector = _Inspector(given)
-    labels = read_annotations(annotations, given.durations, clip, inspector.measure, given.label_fps)
-    checks.raise_first(inspector.problems)
-    evaluation = Evaluation(labels, models, ties)
-    scores = evaluation.report(by) | {"ties": ties, "clip": clip}
-    if per_query:
-        write_per_query(evaluation, per_query)
-    if report:
-        scoring.write_report(evaluation, report, clip, given.clip_seconds or 1.0, candidates)
-    return scores
