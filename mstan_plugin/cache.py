@@ -23,7 +23,7 @@ _COMPANIONS = ("-wal", "-shm", "-lock")  # of an SQLite file
 _CLOCK_STEP_SECONDS = 2  # of the coarsest file systems
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     last_used: float
     size: int
     kind: str
@@ -87,7 +87,7 @@ def folder_fingerprint(folder: PathLike) -> str:
     return key_of(sorted(fingerprint(path) for path in Path(folder).glob("[!.]*") if path.is_file()))[:16]
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CacheEntry]:
     """What the cache holds, the longest unused first."""
     found = []
     for kind in _KINDS:
@@ -95,7 +95,7 @@ def entries() -> list[Entry]:
             if _OURS.fullmatch(path.name):
                 with contextlib.suppress(FileNotFoundError):
                     status = path.stat()
-                    found.append(Entry(status.st_mtime, status.st_size, kind, path))
+                    found.append(CacheEntry(status.st_mtime, status.st_size, kind, path))
     return sorted(found)
 
 
@@ -104,7 +104,7 @@ def delete(path: Path) -> None:
         Path(f"{path}{ending}").unlink(missing_ok=True)
 
 
-def prune(unused_days: float | None = None, max_gb: float | None = None) -> list[Entry]:
+def prune(unused_days: float | None = None, max_gb: float | None = None) -> list[CacheEntry]:
     """Delete entries, the longest unused first, and return them.
 
     Args:

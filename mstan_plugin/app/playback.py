@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import cache
 from ..video.packets import Packets
-from ..video.writing import cut
+from ..video.writer import cut
 
 PIECE_SECONDS = 10
 _SHORTEST_PIECE = 1  # second; less joins the piece before

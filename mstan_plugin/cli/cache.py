@@ -11,7 +11,7 @@ _KINDS = {
     "indexes": "libraries' indexes",
     "transcripts": "Whisper's transcripts",
     "words": "parsed word vectors",
-    "texts": "vectors of labels' sentences",
+    "texts": "embeddings of labels' sentences",
     "fingerprints": "files' fingerprints",
 }
 

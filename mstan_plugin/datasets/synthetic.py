@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ..files import PathLike
-from ..video.writing import write_video
+from ..video.writer import write_video
 from .readers.records import write_lines
 
 COLOURS = {"red": (235, 70, 60), "green": (70, 200, 90), "blue": (70, 110, 245), "yellow": (240, 215, 60)}

@@ -7,7 +7,7 @@ from torch import Tensor
 from ..cache import folder_fingerprint, key_of
 from ..compat.hub import from_pretrained, hub_revision
 from .huggingface import load_tower, vectors_of
-from .text_cache import TextMemory
+from .text_cache import TextEmbeddingCache
 
 _TEXTS_AT_ONCE = 64
 _WORTH_KEEPING = 32  # texts, which then go to the cache too
@@ -27,7 +27,7 @@ class TextEncoder:
 
         self.name, self.model = name, load_tower(name, "text")
         self.tokenizer = from_pretrained(AutoTokenizer, name)
-        self._remembered, self._key = TextMemory(), key_of(hub_revision(name) or folder_fingerprint(name))
+        self._remembered, self._key = TextEmbeddingCache(), key_of(hub_revision(name) or folder_fingerprint(name))
         self.most_tokens = min(self.model.config.text_config.max_position_embeddings, self.tokenizer.model_max_length)
 
     def _parts(self, text: str) -> list[str]:

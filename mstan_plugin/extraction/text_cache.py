@@ -1,4 +1,4 @@
-"""The vectors of a frozen text encoder, each computed once. Those of a dataset are kept between runs."""
+"""The embeddings of a frozen text encoder, each computed once. Those of a dataset are kept between runs."""
 
 import contextlib
 import sqlite3
@@ -29,8 +29,8 @@ def _id(text: str) -> bytes:
     return xxhash.xxh3_128_digest(text.encode(errors="surrogatepass"))
 
 
-class _Shelf:
-    """One encoder's vectors in the cache. If that is full, read-only or damaged, they are only made again."""
+class _EmbeddingDatabase:
+    """One encoder's embeddings in the cache. If that is full, read-only or damaged, they are only made again."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -40,9 +40,9 @@ class _Shelf:
 
     def read(self, texts: Iterable[str]) -> dict[str, Tensor]:
         found = {}
-        with contextlib.suppress(sqlite3.Error), self._open() as shelf:
+        with contextlib.suppress(sqlite3.Error), self._open() as database:
             for text in texts:
-                if row := shelf.execute("SELECT vector FROM vectors WHERE id = ?", [_id(text)]).fetchone():
+                if row := database.execute("SELECT vector FROM vectors WHERE id = ?", [_id(text)]).fetchone():
                     found[text] = torch.from_numpy(np.frombuffer(row[0], np.float32).copy())
         cache.mark_used(self.path)
         return found
@@ -50,16 +50,16 @@ class _Shelf:
     def write(self, vectors: dict[str, Tensor]) -> None:
         with contextlib.suppress(sqlite3.Error, OSError):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self._open() as shelf, shelf:
-                shelf.execute("CREATE TABLE IF NOT EXISTS vectors (id BLOB PRIMARY KEY, vector BLOB)")
+            with self._open() as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS vectors (id BLOB PRIMARY KEY, vector BLOB)")
                 rows = ((_id(text), vector.numpy().tobytes()) for text, vector in vectors.items())
-                shelf.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+                database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
 
 
-class TextMemory(dict[str, Tensor]):
-    """The vectors lie on the host, which then has no need to wait for a GPU."""
+class TextEmbeddingCache(dict[str, Tensor]):
+    """The embeddings lie on the host, which then has no need to wait for a GPU."""
 
-    def _learn(self, texts: list[str], encode: Encode, device: torch.device) -> dict[str, Tensor]:
+    def _embed(self, texts: list[str], encode: Encode, device: torch.device) -> dict[str, Tensor]:
         with torch.no_grad(), without_autocast(device):  # they serve every precision
             new = dict(zip(texts, encode(texts).cpu(), strict=True))
         self.update(new)
@@ -69,24 +69,24 @@ class TextMemory(dict[str, Tensor]):
         """Get many texts ready at once.
 
         Args:
-            key: A name that changes with anything that changes the vectors.
+            key: A name that changes with anything that changes the embeddings.
         """
-        shelf, wanted = _Shelf(cache.root() / "texts" / key), list(dict.fromkeys(texts))[:_MOST_TEXTS]
-        self.update(shelf.read(text for text in wanted if text not in self))
+        database, wanted = _EmbeddingDatabase(cache.root() / "texts" / key), list(dict.fromkeys(texts))[:_MOST_TEXTS]
+        self.update(database.read(text for text in wanted if text not in self))
         missing = sorted((text for text in wanted if text not in self), key=len)  # like lengths need no padding
         with progress.bars(len(missing) > _TEXTS_AT_ONCE) as bars:
             task = bars.add_task("texts", total=len(missing))
             for first in range(0, len(missing), _TEXTS_AT_ONCE):
-                new = self._learn(missing[first : first + _TEXTS_AT_ONCE], encode, device)
-                shelf.write(new)
+                new = self._embed(missing[first : first + _TEXTS_AT_ONCE], encode, device)
+                database.write(new)
                 bars.advance(task, len(new))
 
     def __call__(self, texts: list[str], encode: Encode, device: torch.device) -> Tensor:
         if len(self) > 2 * _MOST_TEXTS:
             self.clear()
         if new := [text for text in dict.fromkeys(texts) if text not in self]:
-            self._learn(new, encode, device)
+            self._embed(new, encode, device)
         return send(torch.stack([self[text] for text in texts]), device)
 
-    def __deepcopy__(self, memo: dict) -> "TextMemory":
-        return TextMemory(self)  # the vectors themselves never change
+    def __deepcopy__(self, memo: dict) -> "TextEmbeddingCache":
+        return TextEmbeddingCache(self)  # the embeddings themselves never change

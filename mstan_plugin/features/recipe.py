@@ -33,12 +33,12 @@ class Recipe:
     options: tuple[tuple[str, Any], ...] = ()
 
     @classmethod
-    def from_dict(cls, keys: Mapping[str, Any]) -> "Recipe":
+    def from_dict(cls, settings: Mapping[str, Any]) -> "Recipe":
         names = {field.name for field in dataclasses.fields(cls)} - {"options"}
-        known = {key: value for key, value in keys.items() if key in names and value is not False}
+        known = {key: value for key, value in settings.items() if key in names and value is not False}
         if known.get("seconds"):
-            known["seconds"] = float(keys["seconds"])
-        options = tuple(sorted((key, value) for key, value in keys.items() if key not in names))
+            known["seconds"] = float(settings["seconds"])
+        options = tuple(sorted((key, value) for key, value in settings.items() if key not in names))
         return cls(**known, options=options)  # type: ignore[arg-type]
 
     def to_dict(self) -> dict[str, Any]:

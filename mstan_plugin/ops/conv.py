@@ -1,6 +1,6 @@
 """The direct convolution, and the cost rule that chooses between it and the spectral one.
 
-Costs are in the time of one floating-point operation of a large matrix product. The constants
+Costs are in the time of one floating-point operation of a large matmul. The constants
 for a CPU were fitted on one, and those for a GPU are reckoned from an H100's data sheet.
 `tools/benchmark.py --suite shapes` checks the choices that they lead to.
 """
@@ -42,7 +42,7 @@ _CPU = Costs(1.3e8, 32, 50, 140)
 _GPU = Costs(3e10, 200, 400, 800)  # 300 TFLOP/s in TF32, 3 TB/s, and 8 microseconds a call
 
 
-class Job(NamedTuple):
+class ConvShape(NamedTuple):
     """The shape of one convolution."""
 
     batch: int
@@ -81,53 +81,55 @@ def planes(size: Pair) -> int:
     return 3 * size[0] * size[1] // 2
 
 
-def _transform_cost(job: Job, size: Pair, rows: int, columns: int, count: int) -> float:
+def _transform_cost(shape: ConvShape, size: Pair, rows: int, columns: int, count: int) -> float:
     operations = 2 * size[0] * rows * columns + 4 * planes(size) * columns
-    return count * operations + job.costs.traffic(count * (size[0] * columns + planes(size) + rows * columns))
+    return count * operations + shape.costs.traffic(count * (size[0] * columns + planes(size) + rows * columns))
 
 
-def making_cost(job: Job, size: Pair) -> float:
+def spectrum_cost(shape: ConvShape, size: Pair) -> float:
     """The cost of making the kernel's spectrum."""
-    return _transform_cost(job, size, job.axes[0].kernel, job.axes[1].kernel, math.prod(job.channels))
+    return _transform_cost(shape, size, shape.axes[0].kernel, shape.axes[1].kernel, math.prod(shape.channels))
 
 
 @functools.lru_cache(maxsize=4096)
-def using_cost(job: Job, size: Pair) -> float:
+def spectral_conv_cost(shape: ConvShape, size: Pair) -> float:
     """The cost of the spectral path once the kernel's spectrum is made."""
-    (down, rows), (across, columns) = (axis.tiled(n) for axis, n in zip(job.axes, size, strict=True))
-    tiles, idle = job.batch * down * across, job.costs.idle_rows
+    (down, rows), (across, columns) = (axis.tiled(n) for axis, n in zip(shape.axes, size, strict=True))
+    tiles, idle = shape.batch * down * across, shape.costs.idle_rows
     return (
-        job.costs.launch
-        + 2 * planes(size) * math.prod(job.channels) * (tiles + min(idle, idle // 2 + tiles))
-        + _transform_cost(job, size, rows.inputs, columns.inputs, tiles * job.channels[0])
-        + _transform_cost(job, size, rows.outputs, columns.outputs, tiles * job.channels[1])
+        shape.costs.launch
+        + 2 * planes(size) * math.prod(shape.channels) * (tiles + min(idle, idle // 2 + tiles))
+        + _transform_cost(shape, size, rows.inputs, columns.inputs, tiles * shape.channels[0])
+        + _transform_cost(shape, size, rows.outputs, columns.outputs, tiles * shape.channels[1])
     )
 
 
-def _sizes(job: Job) -> list[Pair]:
+def _sizes(shape: ConvShape) -> list[Pair]:
     """The transform sizes worth trying: each axis whole, or in equal tiles of 8 to 64 outputs."""
     options = []
-    for axis in job.axes:
+    for axis in shape.axes:
         steps = {math.ceil(axis.outputs / math.ceil(axis.outputs / most)) for most in (8, 12, 16, 24, 32, 48, 64)}
         options.append({min(axis.whole, step + axis.kernel - 1) for step in steps})
     return sorted({(rows + rows % 2, columns) for rows, columns in itertools.product(*options)})
 
 
 @functools.lru_cache(maxsize=4096)
-def cheapest(job: Job, allow_direct: bool) -> tuple[float, Pair | None]:
+def cheapest(shape: ConvShape, allow_direct: bool) -> tuple[float, Pair | None]:
     """The cost and transform size of the best way without a stored spectrum; no size is direct."""
-    cost, size = min((making_cost(job, size) + using_cost(job, size), size) for size in _sizes(job))
-    weights = math.prod(job.channels) * job.axes[0].kernel * job.axes[1].kernel
-    direct = 2 * job.batch * job.axes[0].outputs * job.axes[1].outputs * weights + 2 * job.costs.traffic(weights)
+    cost, size = min((spectrum_cost(shape, size) + spectral_conv_cost(shape, size), size) for size in _sizes(shape))
+    weights = math.prod(shape.channels) * shape.axes[0].kernel * shape.axes[1].kernel
+    direct = 2 * shape.batch * shape.axes[0].outputs * shape.axes[1].outputs * weights + 2 * shape.costs.traffic(
+        weights
+    )
     return (direct, None) if allow_direct and direct <= cost else (cost, size)
 
 
 @functools.lru_cache(maxsize=256)
-def stored_size(usual: Job) -> Pair:
+def stored_size(usual: ConvShape) -> Pair:
     """The size of a spectrum to keep: one for every length of video and every batch.
 
     It is the best size for two queries on a usual map. One query, for which reading the spectrum is most of the
     work, would like it smaller, and a large batch larger, but neither loses much.
     """
-    job = usual._replace(batch=2)
-    return min(_sizes(job), key=lambda size: using_cost(job, size))
+    shape = usual._replace(batch=2)
+    return min(_sizes(shape), key=lambda size: spectral_conv_cost(shape, size))

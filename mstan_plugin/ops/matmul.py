@@ -1,4 +1,4 @@
-"""Matrix products, by the fastest route that the machine has.
+"""Matmuls, by the fastest route that the machine has.
 
 torch sends them to MKL, which uses only AVX2 on AMD's processors. oneDNN runs at full speed on any maker's, but
 has no gradients. On a GPU they take TF32 tensor cores wherever cuDNN's convolutions would.
@@ -36,7 +36,7 @@ def has_onednn(tensor: Tensor, dtype: torch.dtype) -> bool:
 
 @contextlib.contextmanager
 def as_precise_as_convolutions(device: torch.device) -> Iterator[None]:
-    """Within this, products on a GPU use TF32 if `torch.backends.cudnn` does."""
+    """Within this, matmuls on a GPU use TF32 if `torch.backends.cudnn` does."""
     if device.type == "cpu":
         yield
         return
@@ -103,7 +103,7 @@ def _order(shape: torch.Size, dtype: torch.dtype, rows: int, threads: int) -> by
     return torch.ops.mkldnn._get_mkldnn_serialized_md(reordered).numpy().tobytes()
 
 
-class Packed:
+class PackedMatrices:
     """Matrices (planes, out, in) in oneDNN's own order, as the kernel of a grouped 1x1 convolution."""
 
     def __init__(self, matrices: Tensor) -> None:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from . import spectral
-from .matmul import Packed
+from .matmul import PackedMatrices
 from .spectral import Axis, Basis, Pair
 
 
@@ -18,7 +18,7 @@ class PackedSpectrum:
 
     def __init__(self, weight: Tensor, size: Pair, dtype: torch.dtype) -> None:
         self.size, self.dtype, self.out_channels = size, dtype, len(weight)
-        self.parts = [Packed(planes) for planes in spectral.kernel_planes(weight, size, dtype, step=1)]
+        self.parts = [PackedMatrices(planes) for planes in spectral.kernel_planes(weight, size, dtype, step=1)]
         self.nbytes = sum(part.nbytes for part in self.parts)
 
 

@@ -1,4 +1,4 @@
-"""2-D convolution in the frequency domain, as real matrix products.
+"""2-D convolution in the frequency domain, as real matmuls.
 
 Rows go to half a complex spectrum and columns to a whole one. Each frequency is held as three
 real planes, so that a complex product costs three real ones. Nothing here is complex or an FFT,
@@ -95,7 +95,7 @@ def _mm(a: Tensor, b: Tensor) -> Tensor:
     return torch.mm(a, b, out=empty(a, len(a), b.shape[1]))
 
 
-def _packed(t: Tensor, dtype: torch.dtype) -> Tensor:
+def _contiguous(t: Tensor, dtype: torch.dtype) -> Tensor:
     return t if t.is_contiguous() and t.dtype == dtype else empty(t.new_empty(0, dtype=dtype), *t.shape).copy_(t)
 
 
@@ -104,7 +104,7 @@ def _planes(t: Tensor, basis: Basis, step: int) -> Iterator[Tensor]:
 
     The chunks, each (planes, m, n), share one buffer.
     """
-    half = _mm(basis.rows, _packed(t, basis.rows.dtype).flatten(1)).view(len(basis.rows) // 2, 2 * t.shape[1], -1)
+    half = _mm(basis.rows, _contiguous(t, basis.rows.dtype).flatten(1)).view(len(basis.rows) // 2, 2 * t.shape[1], -1)
     buffer = empty(half, min(step, len(half)), len(basis.columns), half.shape[2])
     for chunk in half.split(step):
         out = torch.bmm(basis.columns.expand(len(chunk), -1, -1), chunk, out=buffer[: len(chunk)])
@@ -250,7 +250,7 @@ class _Tiles(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rows: Axis, columns: Axis) -> Tensor:
         ctx.shape, ctx.axes = x.shape, (rows, columns)
-        return _packed(_Tiles._view(x, rows, columns), x.dtype).flatten(2, 4)
+        return _contiguous(_Tiles._view(x, rows, columns), x.dtype).flatten(2, 4)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:

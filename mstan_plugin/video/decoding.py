@@ -10,7 +10,7 @@ from PIL import Image
 
 from ..errors import InputError, InputWarning
 from ..files import PathLike
-from .display import Screen, fitted
+from .display import FrameConverter, letterboxed
 from .frames import INSTANT, frames_from
 from .packets import SHORTFALL, Packets
 
@@ -72,25 +72,25 @@ class Video:
         step, taken = seconds / frames, 0
         row: list[np.ndarray] = []
         with Packets(self.path) as file:
-            screen = Screen(file)
+            converter = FrameConverter(file)
             for shown in frames_from(file):
                 self._refuse_past_limit(shown.end)  # a header can be wrong
                 image = None
                 while (taken + 0.5) * step < shown.end - INSTANT:
-                    image = screen.show(shown) if image is None else image
+                    image = converter.to_rgb(shown) if image is None else image
                     row.append(image)
                     taken += 1
                     if len(row) == frames:
-                        yield [fitted(each, row[0].shape) for each in row]
+                        yield [letterboxed(each, row[0].shape) for each in row]
                         row = []
             self.duration = shown.end
             _warn_of_faults(file, self.duration)
             if taken < frames or 2 * len(row) >= frames:
-                row += [screen.show(shown)] * (frames - len(row))
-                yield [fitted(each, row[0].shape) for each in row]
+                row += [converter.to_rgb(shown)] * (frames - len(row))
+                yield [letterboxed(each, row[0].shape) for each in row]
 
 
-def _shrunk(image: np.ndarray, height: int) -> np.ndarray:
+def _thumbnail(image: np.ndarray, height: int) -> np.ndarray:
     small = Image.fromarray(image)
     small.thumbnail((small.width, height))
     return np.array(small)
@@ -99,5 +99,5 @@ def _shrunk(image: np.ndarray, height: int) -> np.ndarray:
 def thumbnails(path: PathLike, times: list[float], height: int = 96) -> list[np.ndarray]:
     """The frames on screen at these times, at most `height` pixels high."""
     with Packets(path) as file:
-        screen = Screen(file)
-        return [_shrunk(screen.show(next(frames_from(file, time))), height) for time in times]
+        converter = FrameConverter(file)
+        return [_thumbnail(converter.to_rgb(next(frames_from(file, time))), height) for time in times]

@@ -56,7 +56,7 @@ def list_folder(folder: PathLike, or_else: Sequence[str] = ()) -> Listing:
     return Listing(clips, [], others)
 
 
-def say_what_was_left(folder: Path, listing: Listing) -> None:
+def warn_of_skipped(folder: Path, listing: Listing) -> None:
     kinds = {"not video": listing.others, "exported clips": listing.clips}
     if count := len(listing.others) + len(listing.clips):
         named = "; ".join(f"{kind}: {some([path.name for path in paths])}" for kind, paths in kinds.items() if paths)
@@ -82,7 +82,7 @@ def find_videos(inputs: Iterable[PathLike], or_else: Sequence[str] = ()) -> list
         listing = list_folder(given, or_else)
         if not listing.taken:
             raise no_videos(given)
-        say_what_was_left(given, listing)
+        warn_of_skipped(given, listing)
         paths += listing.taken
     return list({os.path.realpath(path): path for path in paths}.values())
 

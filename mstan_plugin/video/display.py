@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from ..compat.pyav import display_matrix
 from ..errors import InputError
-from .frames import Shown
+from .frames import TimedFrame
 from .packets import Packets
 
 _HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ and HLG
@@ -20,7 +20,7 @@ _HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)  # PQ and HLG
 _TO_SDR = "out_transfer=bt709:out_primaries=bt709:intent=relative_colorimetric"
 
 
-class _Kind(NamedTuple):
+class _FrameFormat(NamedTuple):
     """What the frames in one filter graph must share."""
 
     width: int
@@ -31,15 +31,17 @@ class _Kind(NamedTuple):
     transfer: int
 
 
-def _kind(frame: av.VideoFrame) -> _Kind:
-    return _Kind(frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range, frame.color_trc)
+def _format_of(frame: av.VideoFrame) -> _FrameFormat:
+    return _FrameFormat(
+        frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range, frame.color_trc
+    )
 
 
-def _graph(kind: _Kind, *filters: tuple[str, str]) -> Graph:
+def _graph(form: _FrameFormat, *filters: tuple[str, str]) -> Graph:
     graph = Graph()
     source = (
-        f"video_size={kind.width}x{kind.height}:pix_fmt={kind.format}:time_base=1/90000:pixel_aspect=1"
-        f":colorspace={kind.colorspace}:range={kind.range}"
+        f"video_size={form.width}x{form.height}:pix_fmt={form.format}:time_base=1/90000:pixel_aspect=1"
+        f":colorspace={form.colorspace}:range={form.range}"
     )
     nodes = [graph.add("buffer", source), *(graph.add(*each) for each in filters), graph.add("buffersink")]
     graph.link_nodes(*nodes).configure()
@@ -47,13 +49,13 @@ def _graph(kind: _Kind, *filters: tuple[str, str]) -> Graph:
 
 
 @functools.lru_cache(maxsize=16)
-def _tone_mapper(kind: _Kind, thread: int) -> Graph:
+def _tone_mapper(form: _FrameFormat, thread: int) -> Graph:
     """Its colour table takes long to make, so each thread keeps it for the next video."""
-    return _graph(kind, ("scale", _TO_SDR), ("format", "rgb24"))
+    return _graph(form, ("scale", _TO_SDR), ("format", "rgb24"))
 
 
 def _tone_mapped(frame: av.VideoFrame) -> av.VideoFrame:
-    graph = _tone_mapper(_kind(frame), threading.get_ident())
+    graph = _tone_mapper(_format_of(frame), threading.get_ident())
     graph.vpush(frame)
     return graph.vpull()
 
@@ -67,37 +69,37 @@ def _oriented(image: np.ndarray, frame: av.VideoFrame) -> np.ndarray:
     return image[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
 
-def fitted(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def letterboxed(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A picture in the shape of another, with black bars if need be. A video may change its size as it plays."""
     if image.shape == shape:
         return image
     return np.array(ImageOps.pad(Image.fromarray(image), (shape[1], shape[0])))
 
 
-class Screen:
-    """Shows the frames of one file. It keeps FFmpeg's converters from one to the next."""
+class FrameConverter:
+    """Converts the frames of one file. It keeps FFmpeg's filters from one to the next."""
 
     def __init__(self, file: Packets) -> None:
         self._path = file.path
         self._aspect = float(file.picture.sample_aspect_ratio or 1)
         self._reformatter = VideoReformatter()
-        self._deinterlacers: dict[_Kind, Graph] = {}
+        self._deinterlacers: dict[_FrameFormat, Graph] = {}
         self._awaited: av.VideoFrame | None = None  # the frame that is already in its deinterlacer
 
-    def _deinterlaced(self, shown: Shown) -> av.VideoFrame:
-        frame, kind = shown.frame, _kind(shown.frame)
-        before, after = (each if _kind(each) == kind else frame for each in (shown.before, shown.after))
-        if kind not in self._deinterlacers:
-            self._deinterlacers[kind] = _graph(kind, ("yadif", "mode=send_frame"))
-            self._deinterlacers[kind].vpush(before)
-        graph = self._deinterlacers[kind]
+    def _deinterlaced(self, shown: TimedFrame) -> av.VideoFrame:
+        frame, form = shown.frame, _format_of(shown.frame)
+        before, after = (each if _format_of(each) == form else frame for each in (shown.before, shown.after))
+        if form not in self._deinterlacers:
+            self._deinterlacers[form] = _graph(form, ("yadif", "mode=send_frame"))
+            self._deinterlacers[form].vpush(before)
+        graph = self._deinterlacers[form]
         for each in [after] if frame is self._awaited else [before, frame, after]:
             graph.vpush(each)
             result = graph.vpull()  # the filter answers one frame late
         self._awaited = None if after is frame else after
         return result
 
-    def show(self, shown: Shown) -> np.ndarray:
+    def to_rgb(self, shown: TimedFrame) -> np.ndarray:
         """RGB (height, width, 3): progressive, in ordinary colours, with square pixels, and the right way round."""
         frame = shown.frame
         try:

@@ -12,7 +12,7 @@ from .packets import STEPS_BACK, Packets
 INSTANT = 1e-6  # seconds: times that differ by less are the same
 
 
-class Shown(NamedTuple):
+class TimedFrame(NamedTuple):
     """A frame on screen. Deinterlacing needs its neighbours."""
 
     start: float
@@ -56,15 +56,15 @@ def _decoded(file: Packets, time: float) -> Iterator[tuple[float, av.VideoFrame 
         yield max(end, clock.end), None
 
 
-def _shown(file: Packets, time: float) -> Iterator[Shown]:
+def _shown(file: Packets, time: float) -> Iterator[TimedFrame]:
     before = None
     for (start, frame), (end, after) in itertools.pairwise(_decoded(file, time)):
         assert frame
-        yield Shown(start, end, frame, before or frame, after or frame)
+        yield TimedFrame(start, end, frame, before or frame, after or frame)
         before = frame
 
 
-def frames_from(file: Packets, time: float = 0.0) -> Iterator[Shown]:
+def frames_from(file: Packets, time: float = 0.0) -> Iterator[TimedFrame]:
     """The frame on screen at `time`, and all later ones. Before the first frame or past the last, it is that one."""
     # After some keyframes a decoder shows nothing for a while, so this backs up.
     for target in (*(time + INSTANT - back for back in STEPS_BACK if back < time), 0.0):

@@ -14,19 +14,19 @@ from ..cache import stamp
 from ..errors import InputError
 from ..files import PathLike
 from .clock import Clock
-from .opening import open_file, picture_of, sound_of
+from .container import audio_stream, open_file, video_stream
 
 SHORTFALL = 0.5  # seconds by which a whole file may end before its header says
 STEPS_BACK = (0, 2, 30)  # seconds before its target from which a seek is tried
 _FOUND_BY_BYTE = ("mpegts", "mpeg")  # no index, and a timestamp may occur twice
 _WITH_HEADER = ("mov", "matroska", "flv", "asf")  # FFmpeg, like a player, may stop at a second header
-_LANDMARK_SECONDS = 5
+_SEEK_POINT_SECONDS = 5
 _PLACEHOLDER_BYTES = 19  # Xvid and DivX write such packets for frames that they packed into an earlier one
 _BLOCK_BYTES = 64  # more than Matroska wraps a packet in
 _MOST_HELD = 20_000  # packets
 
 
-class Timed(NamedTuple):
+class TimedPacket(NamedTuple):
     time: float
     packet: av.Packet
     is_picture: bool
@@ -36,7 +36,7 @@ class Timed(NamedTuple):
         return self.is_picture and self.packet.is_keyframe
 
 
-class _Landmark(NamedTuple):
+class _SeekPoint(NamedTuple):
     """A keyframe, where it lies in the file, and the clock's shift there."""
 
     time: float
@@ -45,14 +45,14 @@ class _Landmark(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def _landmarks(path: str, stamp: str) -> list[_Landmark]:
+def _seek_points(path: str, stamp: str) -> list[_SeekPoint]:
     """What has been seen of a file so far. Its readers add to it, so that each part is looked through once."""
     return []
 
 
-def _from_keyframe(packets: Iterator[Timed], time: float) -> Iterator[Timed]:
+def _from_keyframe(packets: Iterator[TimedPacket], time: float) -> Iterator[TimedPacket]:
     """Leave out what lies before the last keyframe at or before `time`."""
-    held: list[Timed] = []
+    held: list[TimedPacket] = []
     for timed in packets:
         if timed.is_keyframe and timed.time <= time:
             held.clear()
@@ -80,12 +80,12 @@ class Packets:
         self._may_leap = bool(flags & av.format.Flags.ts_discont.value)
         self._is_timed = not self._may_leap and not flags & av.format.Flags.no_timestamps.value
         by_byte = self.container.format.name in _FOUND_BY_BYTE
-        self._landmarks = _landmarks(os.path.realpath(path), stamp(path)) if by_byte else None
+        self._seek_points = _seek_points(os.path.realpath(path), stamp(path)) if by_byte else None
         self._start_clock(0.0)
 
     def _open(self) -> None:
         self.container = open_file(self.path)
-        picture = picture_of(self.container)
+        picture = video_stream(self.container)
         if picture is None:
             self.container.close()
             raise InputError(f"{self.path}: has no picture, only sound or other data. Give a video.")
@@ -93,7 +93,7 @@ class Packets:
             self.container.close()
             raise InputError(f"{self.path}: its picture is in a format that FFmpeg cannot decode. Export it as H.264.")
         picture.codec_context.thread_type = "AUTO"
-        self.picture, self.sound, self._untouched = picture, sound_of(self.container), True
+        self.picture, self.sound, self._untouched = picture, audio_stream(self.container), True
 
     def __enter__(self) -> Self:
         return self
@@ -136,14 +136,14 @@ class Packets:
         except av.FFmpegError:
             self.damage.append(self.clock.end)
 
-    def _note_landmark(self, time: float, packet: av.Packet) -> None:
-        marks = self._landmarks
+    def _note_seek_point(self, time: float, packet: av.Packet) -> None:
+        marks = self._seek_points
         if marks is None or packet.pos is None or packet.pts is None:
             return
-        if not marks or time >= marks[-1].time + _LANDMARK_SECONDS:
-            bisect.insort(marks, _Landmark(time, packet.pos, self.clock.shift))  # another thread may be ahead
+        if not marks or time >= marks[-1].time + _SEEK_POINT_SECONDS:
+            bisect.insort(marks, _SeekPoint(time, packet.pos, self.clock.shift))  # another thread may be ahead
 
-    def _timed(self, packets: Iterator[av.Packet]) -> Iterator[Timed]:
+    def _timed(self, packets: Iterator[av.Packet]) -> Iterator[TimedPacket]:
         picture, sound = self.picture.index, self.sound.index if self.sound else None
         for packet in packets:
             index = packet.stream_index
@@ -152,7 +152,7 @@ class Packets:
                     packet.is_keyframe = False
                 time = self.clock.place_picture(packet)
                 if packet.is_keyframe:
-                    self._note_landmark(time, packet)
+                    self._note_seek_point(time, packet)
             elif index == sound:
                 time = self.clock.place_sound(packet)
             else:
@@ -161,23 +161,23 @@ class Packets:
             if index in (picture, sound):
                 if packet.is_corrupt:
                     self.damage.append(time)
-                yield Timed(time, packet, index == picture)
+                yield TimedPacket(time, packet, index == picture)
 
     def _reopen(self) -> None:
         self.container.close()
         self._open()
 
-    def _from_start(self) -> Iterator[Timed]:
+    def _from_start(self) -> Iterator[TimedPacket]:
         if not self._untouched:  # not every format can seek to its very first packet
             self._reopen()
         self._start_clock(0.0)
         return self._timed(self._demux())
 
-    def _from_landmark(self, marks: list[_Landmark], time: float) -> Iterator[Timed]:
+    def _from_seek_point(self, marks: list[_SeekPoint], time: float) -> Iterator[TimedPacket]:
         earlier = marks[: bisect.bisect(marks, time, key=lambda mark: mark.time)]
         if len(earlier) < 2:
             return self._from_start()
-        # The first timestamps after a seek can be a frame out, so it aims at the landmark before.
+        # The first timestamps after a seek can be a frame out, so it aims at the seek point before.
         run_up, mark = earlier[-2:]
         self.container.seek(run_up.byte, unsupported_byte_offset=True)
         self._start_clock(mark.time, mark.shift)
@@ -187,9 +187,9 @@ class Packets:
 
         return self._timed(itertools.dropwhile(is_before, self._demux()))
 
-    def _seek(self, time: float) -> Iterator[Timed]:
-        if self._landmarks is not None:
-            return self._from_landmark(self._landmarks, time)
+    def _seek(self, time: float) -> Iterator[TimedPacket]:
+        if self._seek_points is not None:
+            return self._from_seek_point(self._seek_points, time)
         if self.clock.joins:  # FFmpeg has added the later recordings' times to its index
             self._reopen()
         self._untouched = False
@@ -197,18 +197,18 @@ class Packets:
         self._start_clock(None)
         return self._timed(self._demux())
 
-    def _has_landed(self, first: Timed, time: float) -> bool:
+    def _has_landed(self, first: TimedPacket, time: float) -> bool:
         """Some formats seek past their target. In an MXF file that has lost its index, FFmpeg makes up the time."""
         made_up = self.container.format.name == "mxf" and first.packet.pts is None
         return first.is_keyframe and first.time <= time and not made_up
 
-    def read(self, time: float = 0.0) -> Iterator[Timed]:
+    def read(self, time: float = 0.0) -> Iterator[TimedPacket]:
         """The packets of picture and sound, from a keyframe at or before `time`, or else from the start."""
         if time <= 0:
             return self._from_start()
         # Past its stated end, a file holds either nothing or a recording that was joined to it.
-        aim = min(time, self.stated - 1) if self._landmarks is None else time
-        can_seek = self._is_timed or self._landmarks is not None
+        aim = min(time, self.stated - 1) if self._seek_points is None else time
+        can_seek = self._is_timed or self._seek_points is not None
         for target in (aim - back for back in STEPS_BACK if can_seek and back < aim):
             try:
                 packets = _from_keyframe(self._seek(target), time)

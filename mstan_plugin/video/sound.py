@@ -9,14 +9,14 @@ import numpy as np
 
 from ..files import PathLike
 from .clock import REORDERED
-from .packets import Packets, Timed
+from .packets import Packets, TimedPacket
 
 RATE = 48_000
 _NEAR, _FAR = 3, 120  # seconds that sound may lie from its picture, in a well and in a badly interleaved file
 _SLACK = RATE // 25  # samples by which timestamps may be out before that counts as a gap or an overlap
 
 
-def _packets(file: Packets, since: float, end: float) -> Iterator[Timed]:
+def _packets(file: Packets, since: float, end: float) -> Iterator[TimedPacket]:
     """The sound's packets, from those that lie beside the picture at `since`."""
     late = 0
     for timed in file.read(since):

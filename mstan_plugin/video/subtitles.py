@@ -11,7 +11,7 @@ import av
 
 from ..errors import InputError
 from ..files import PathLike
-from .opening import open_file, sound_of
+from .container import audio_stream, open_file
 
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _FORMATS = {"srt", "webvtt", "ass"}
@@ -93,7 +93,7 @@ def _tracks(container: av.container.InputContainer, origin: float) -> list[list[
 
 def inside(video: PathLike) -> Speech:
     with open_file(video) as container:
-        has_sound = sound_of(container) is not None
+        has_sound = audio_stream(container) is not None
         return Speech(_tracks(container, (container.start_time or 0) / av.time_base), has_sound)
 
 

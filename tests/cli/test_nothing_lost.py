@@ -21,7 +21,7 @@ from mstan_plugin import GroundingInferencer, InputError
 from mstan_plugin.compat import checkpoints
 from mstan_plugin.config import shipped_configs
 from mstan_plugin.registry import RUNNERS
-from mstan_plugin.video.writing import cut
+from mstan_plugin.video.writer import cut
 
 CONFIG = "ms2dtan-small_custom.py"
 BASE = f"_base_ = [{str(shipped_configs()['ms2dtan-small_custom'])!r}]\n"

@@ -8,7 +8,7 @@ from helpers import write_tone, write_video
 
 from mstan_plugin import InputError
 from mstan_plugin.video.decoding import Video, thumbnails
-from mstan_plugin.video.writing import cut
+from mstan_plugin.video.writer import cut
 
 
 def levels(path, seconds=1.0, frames=1):

@@ -42,7 +42,7 @@ def test_both_paths_agree_with_conv2d_and_so_do_their_gradients(seed, as_if_larg
 def test_the_rule_takes_spectra_for_large_kernels_only():
     def size(channels, k):
         return conv.cheapest(
-            conv.Job(32, (channels, channels), (Axis(64, 64, k, k // 2), Axis(16, 16, k, k // 2))), True
+            conv.ConvShape(32, (channels, channels), (Axis(64, 64, k, k // 2), Axis(16, 16, k, k // 2))), True
         )[1]
 
     assert size(512, 17) and size(128, 9)

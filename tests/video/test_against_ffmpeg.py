@@ -9,7 +9,7 @@ import pytest
 from footage import heard, number_of, numbers, write
 
 from mstan_plugin.video.decoding import Video, thumbnails
-from mstan_plugin.video.writing import cut
+from mstan_plugin.video.writer import cut
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -8,7 +8,7 @@ import pytest
 from footage import number_of, picture
 
 from mstan_plugin.video.decoding import Video, thumbnails
-from mstan_plugin.video.writing import cut
+from mstan_plugin.video.writer import cut
 
 
 def encode(out, stream, frames):

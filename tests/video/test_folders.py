@@ -13,7 +13,7 @@ from mstan_plugin.errors import InputError, InputWarning
 from mstan_plugin.files import walk
 from mstan_plugin.video.decoding import Video
 from mstan_plugin.video.discovery import VideoFolder, find_videos
-from mstan_plugin.video.writing import cut
+from mstan_plugin.video.writer import cut
 
 
 def touch(*names):

@@ -10,7 +10,7 @@ from footage import heard, join, number_of, numbers, write
 from mstan_plugin.errors import InputWarning
 from mstan_plugin.video import frames
 from mstan_plugin.video.decoding import Video, thumbnails
-from mstan_plugin.video.writing import cut
+from mstan_plugin.video.writer import cut
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -12,7 +12,7 @@ import torch
 
 from mstan_plugin.extraction import pipeline
 from mstan_plugin.extraction.presets import build_extractor, choose_recipe
-from mstan_plugin.video.writing import write_video
+from mstan_plugin.video.writer import write_video
 
 from .common import Setup, apart, compared, seconds, tokenizer
 

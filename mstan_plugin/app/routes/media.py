@@ -15,7 +15,7 @@ from ...search.export.tables import TIMELINES
 from ...search.hits import Hit
 from ...video.decoding import thumbnails
 from ...video.discovery import clip_name
-from ...video.writing import cut
+from ...video.writer import cut
 from .. import playback, schemas
 from ..service import NamedVideo, Serving, printable
 

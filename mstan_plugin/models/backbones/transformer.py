@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...cache import key_of
 from ...compat.hub import from_pretrained, hub_revision
 from ...errors import InputError
-from ...extraction.text_cache import TextMemory, weights_digest
+from ...extraction.text_cache import TextEmbeddingCache, weights_digest
 from ...ops.devices import send
 from ...ops.matmul import use_fastest_linear
 from ...registry import MODELS
@@ -109,7 +109,7 @@ class TransformerText(nn.Module):
         self.encoder.requires_grad_(not frozen)
         self.out_channels = self.encoder.config.hidden_size
         self.norm = nn.LayerNorm(self.out_channels)
-        self._remembered = TextMemory()
+        self._remembered = TextEmbeddingCache()
         self.register_state_dict_post_hook(_leave_out_encoder)
         self.register_load_state_dict_pre_hook(_keep_encoder)
         self.train()

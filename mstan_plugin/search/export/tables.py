@@ -11,7 +11,7 @@ from typing import Any
 from ...errors import InputError
 from ...files import PathLike, is_one_of, replacing
 from ...video.discovery import clip_name
-from ...video.writing import cut
+from ...video.writer import cut
 from ..hits import Hit, ranked
 
 COLUMNS = ("query", "rank", "path", "start", "end", "score", "kind")

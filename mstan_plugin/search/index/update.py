@@ -20,7 +20,7 @@ from ...features import checks
 from ...features.rows import SUFFIXES, Rows, open_features
 from ...video import formats, subtitles
 from ...video.decoding import Video
-from ...video.discovery import Listing, list_folder, say_what_was_left
+from ...video.discovery import Listing, list_folder, warn_of_skipped
 from ..progress import Estimate, Progress
 from .database import Content, Entry
 from .folder import Shelf
@@ -71,7 +71,7 @@ def listed(root: Path) -> dict[Path, list[Path]]:
         beside = subtitles.beside(listing.taken, listing.others)
         used = {file for files in beside.values() for file in files}
         if beside:
-            say_what_was_left(root, Listing([], listing.clips, [path for path in listing.others if path not in used]))
+            warn_of_skipped(root, Listing([], listing.clips, [path for path in listing.others if path not in used]))
         return beside
     if not root.exists():
         return {}

@@ -33,7 +33,7 @@ def open_file(path: PathLike) -> av.container.InputContainer:
     return container
 
 
-def picture_of(container: av.container.InputContainer) -> av.VideoStream | None:
+def video_stream(container: av.container.InputContainer) -> av.VideoStream | None:
     """The default video stream, or else the largest. Cover art is none."""
 
     def rank(stream: av.VideoStream) -> tuple[bool, bool, int]:
@@ -44,7 +44,7 @@ def picture_of(container: av.container.InputContainer) -> av.VideoStream | None:
     return max(streams, key=rank, default=None)
 
 
-def sound_of(container: av.container.InputContainer) -> av.AudioStream | None:
+def audio_stream(container: av.container.InputContainer) -> av.AudioStream | None:
     """The default audio stream, or else the first, of those that can be decoded."""
     streams = [stream for stream in container.streams.audio if stream.codec_context]
     return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)

@@ -12,7 +12,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 
 from ..errors import InputError, WriteError
 from ..files import PathLike, replacing
-from .display import Screen, fitted
+from .display import FrameConverter, letterboxed
 from .frames import frames_from
 from .packets import Packets
 from .sound import RATE, sound_between
@@ -55,11 +55,11 @@ def write_video(path: PathLike, images: Iterable[np.ndarray], fps: int) -> None:
 
 def _pictures(file: Packets, start: float, end: float) -> Iterator[tuple[range, np.ndarray]]:
     """The pictures of a stretch, each with the ticks from `start` for which it is on screen."""
-    screen, since = Screen(file), 0
+    converter, since = FrameConverter(file), 0
     for shown in frames_from(file, start):
         until = round((min(shown.end, end) - start) * _TICKS)
         if until > since:
-            yield range(since, until), screen.show(shown)
+            yield range(since, until), converter.to_rgb(shown)
             since = until
         if shown.end >= end:
             return
@@ -70,7 +70,7 @@ def _frames(stream: av.VideoStream, pictures: Iterable[tuple[range, np.ndarray]]
     for ticks, image in pictures:
         shape = shape or image.shape
         frame = reformatter.reformat(
-            av.VideoFrame.from_ndarray(fitted(image, shape), "rgb24"),
+            av.VideoFrame.from_ndarray(letterboxed(image, shape), "rgb24"),
             codec.width,
             codec.height,
             "yuv420p",
