@@ -11,7 +11,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,17 +51,12 @@ class _SavedLabel(NamedTuple):
     end: int
 
 
-_Match = tuple[_SavedLabel, LibraryVideo]
-
-
 def _labels_in(value: Any, start: int, end: int) -> Iterator[_SavedLabel]:
     items, rows = value if isinstance(value, list) else [value], RowParser(TimeParser())
     for record in jsonl.records((("", item) for item in items), "", rows):
         query, fingerprint = parse_query(record, rows.times, "0"), record.values.get("fingerprint")
-        fingerprint = str(fingerprint) if fingerprint and query.duration else None
-        yield _SavedLabel(
-            query.vid, tidied(query.text), query.windows, fingerprint, query.duration or 0, value, start, end
-        )
+        content = (str(fingerprint), query.duration) if fingerprint and query.duration else (None, 0)
+        yield _SavedLabel(query.vid, tidied(query.text), query.windows, *content, value, start, end)
 
 
 def _parse(text: str) -> list[_SavedLabel]:
@@ -83,20 +78,18 @@ def _parse(text: str) -> list[_SavedLabel]:
     return labels
 
 
-def _by_content(labels: Sequence[_SavedLabel], videos: Iterable[LibraryVideo]) -> Iterator[_Match]:
-    """LabelStore with the videos that have their fingerprint. Only those of a fitting duration are read."""
+def _with_videos(
+    labels: Sequence[_SavedLabel], videos: Sequence[LibraryVideo]
+) -> Iterator[tuple[_SavedLabel, LibraryVideo]]:
+    """Labels with their videos: by fingerprint, or without one by name. Only videos of a fitting duration are read."""
     durations = {round(label.duration) for label in labels if label.fingerprint}
     for video in videos:
         if video.duration and round(video.duration) in durations and video.path.is_file():
             fingerprint = cache.fingerprint(video.path)
             yield from ((label, video) for label in labels if label.fingerprint == fingerprint)
-
-
-def _by_name(labels: Sequence[_SavedLabel], videos: Iterable[LibraryVideo]) -> Iterator[_Match]:
-    """The other labels, each with the one video that its name fits."""
-    if labels := [label for label in labels if not label.fingerprint]:
+    if named := [label for label in labels if not label.fingerprint]:
         names = NameIndex((video, os.path.abspath(video.path)) for video in videos)
-        yield from ((label, found[0]) for label in labels if len(found := names.find(label.vid)) == 1)
+        yield from ((label, found[0]) for label in named if len(found := names.find(label.vid)) == 1)
 
 
 def _flush(path: Path) -> None:
@@ -152,8 +145,7 @@ class LabelStore:
         """The saved moments of a sentence in these videos."""
         sentence = tidied(query)
         labels = [label for label in _parse(self._text()) if label.sentence == sentence]
-        pairs = itertools.chain(_by_content(labels, videos), _by_name(labels, videos))
-        return [(video, window) for label, video in pairs for window in label.windows]
+        return [(video, window) for label, video in _with_videos(labels, videos) for window in label.windows]
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
@@ -189,56 +181,45 @@ class LabelStore:
             return before + json.dumps(jsonl.with_windows(label.value, windows, duration)) + after
         return before + _LINE_END.sub("", after, count=1)
 
-    def _change(
-        self, video: LibraryVideo, videos: Sequence[LibraryVideo], query: str, old: Span | None, new: Span | None
+    def change(
+        self, video: LibraryVideo, query: str, old: Span | None, new: Span | None, videos: Sequence[LibraryVideo]
     ) -> None:
-        """Rewrite the one line that is concerned. All moments of a sentence share it, so none counts as wrong."""
-        text, sentence, fingerprint = self._text(), tidied(query), cache.fingerprint(video.path)
-        if "\0" in text:
-            raise InputError(f"{self.file}: not UTF-8 text, so a label cannot be added. Save the file as UTF-8.")
-        labels = [label for label in _parse(text) if label.sentence == sentence]
-        own = [label for label in labels if label.fingerprint == fingerprint]
-        own += [label for label, named in _by_name(labels, videos) if named.id == video.id]
-        holding = [label for label in own if old in label.windows]
-        if not holding and (new is None or any(new in label.windows for label in own)):
-            return
-        duration = video.duration or Video(video.path).measure()
-        if lines := holding or [label for label in own if "relevant_windows" in label.value]:
-            windows = sorted({*lines[0].windows} - {old} | ({new} if new else set()))
-            text = self._rewritten(text, lines[0], windows, duration)
-        else:
-            line = {"vid": self._vid(video), "query": query, "duration": duration, "fingerprint": fingerprint}
-            text += "\n" if text and not text.endswith("\n") else ""
-            text += json.dumps(line | {"relevant_windows": [new]}) + "\n"
-        with replacing(self.file) as scratch:
-            scratch.write_bytes(text.encode(errors="surrogateescape"))
-            _flush(scratch)
-
-    def save(
-        self,
-        video: LibraryVideo,
-        videos: Sequence[LibraryVideo],
-        query: str,
-        window: Span,
-        replaces: Span | None = None,
-        is_upload: bool = False,
-    ) -> None:
-        """Add a moment, or put it in the place of the one that it corrects.
+        """Add, correct or take back a moment, in its line alone. All moments of a sentence share a line.
 
         Args:
             videos: All that a user's own line could mean by a name.
         """
         with self._locked():
-            self._keep(video, self._vid(video), is_upload)
-            self._change(video, videos, query, replaces, window)
+            text, sentence, fingerprint = self._text(), tidied(query), cache.fingerprint(video.path)
+            if "\0" in text:
+                raise InputError(f"{self.file}: not UTF-8 text, so a label cannot be added. Save the file as UTF-8.")
+            labels = [label for label in _parse(text) if label.sentence == sentence]
+            own = [label for label in labels if label.fingerprint == fingerprint]
+            named = _with_videos([label for label in labels if not label.fingerprint], videos)
+            own += [label for label, its_video in named if its_video.id == video.id]
+            holding = [label for label in own if old in label.windows]
+            if not holding and (new is None or any(new in label.windows for label in own)):
+                return
+            duration = video.duration or Video(video.path).measure()
+            if lines := holding or [label for label in own if "relevant_windows" in label.value]:
+                windows = sorted({*lines[0].windows} - {old} | ({new} if new else set()))
+                text = self._rewritten(text, lines[0], windows, duration)
+            else:
+                line = {"vid": self._vid(video), "query": query, "duration": duration, "fingerprint": fingerprint}
+                text += "\n" if text and not text.endswith("\n") else ""
+                text += json.dumps(line | {"relevant_windows": [new]}) + "\n"
+            with replacing(self.file) as scratch:
+                scratch.write_bytes(text.encode(errors="surrogateescape"))
+                _flush(scratch)
 
-    def remove(self, video: LibraryVideo, videos: Sequence[LibraryVideo], query: str, window: Span) -> None:
+    def keep_video(self, video: LibraryVideo, is_upload: bool) -> None:
+        """Put a video into `.videos`, ahead of its first label."""
         with self._locked():
-            self._change(video, videos, query, window, None)
+            self._keep(video, self._vid(video), is_upload)
 
-    def relink(self, videos: Iterable[LibraryVideo]) -> None:
+    def relink(self, videos: Sequence[LibraryVideo]) -> None:
         """Mend the links to labelled videos that have been moved or renamed, and are among these."""
         lost = {label.vid: label for label in self._linked() if not (self.videos / label.vid).exists()}
-        for label, video in _by_content(list(lost.values()), videos):
+        for label, video in _with_videos(list(lost.values()), videos):
             with self._locked():
                 self._keep(video, label.vid, is_upload=False)

@@ -53,7 +53,7 @@ class Service:
             self._remove_scratch()
 
     def _relink_labels(self) -> None:
-        self.labels.relink(video for video in self.library.videos if not self.uploads.holds(video))
+        self.labels.relink([video for video in self.library.videos if not self.uploads.holds(video)])
 
     def _remove_scratch(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)

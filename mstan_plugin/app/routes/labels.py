@@ -25,14 +25,13 @@ def save_label(label: schemas.Label, service: Serving) -> schemas.Taught:
     """Save a moment as right. It is on the disk when this answers."""
     video, query = service.video(label.video), printable(checked_text(label.query, "query"))
     window = service.window(video, label.start, label.end)
-    service.labels.save(
-        video, list(service.videos.values()), query, window, label.replaces, service.uploads.holds(video)
-    )
+    service.labels.keep_video(video, service.uploads.holds(video))
+    service.labels.change(video, query, label.replaces, window, list(service.videos.values()))
     return list_labels(service, query)
 
 
 @router.delete("/labels")
 def remove_label(video: str, q: str, start: float, end: float, service: Serving) -> schemas.Taught:
     """Take back the one moment that has exactly these times."""
-    service.labels.remove(service.video(video), list(service.videos.values()), q, (start, end))
+    service.labels.change(service.video(video), q, (start, end), None, list(service.videos.values()))
     return list_labels(service, q)
