@@ -21,8 +21,8 @@ class VideoName(NamedTuple):
 
 
 @functools.lru_cache(1 << 16)
-def parse_name(name: PathLike) -> VideoName:
-    text = unicodedata.normalize("NFC", os.fspath(name)).replace("\\", "/")
+def parse_name(name: str) -> VideoName:
+    text = unicodedata.normalize("NFC", name).replace("\\", "/")
     *folders, last = [part for part in text.split("/") if part not in ("", ".", "..")] or [""]
     stem, ending = os.path.splitext(last)
     if ending.lower() not in SUFFIXES:
@@ -39,7 +39,7 @@ def without_ending(name: str) -> str:
     return name.rpartition(".")[0] if has_video_ending(name) else name
 
 
-def same_video(a: PathLike, b: PathLike) -> bool:
+def same_video(a: str, b: str) -> bool:
     """Whether two names have one stem, and the same folders as far as both give them."""
     first, second = parse_name(a), parse_name(b)
     folders = zip(reversed(first.folders), reversed(second.folders), strict=False)
@@ -64,11 +64,11 @@ class NameIndex(Generic[T]):
     """
 
     def __init__(self, items: Iterable[tuple[T, PathLike]]) -> None:
-        self._by_stem: dict[str, dict[T, PathLike]] = {}
+        self._by_stem: dict[str, dict[T, str]] = {}
         for item, path in items:
-            self._by_stem.setdefault(parse_name(path).stem, {}).setdefault(item, path)
+            self._by_stem.setdefault(parse_name(str(path)).stem, {}).setdefault(item, str(path))
 
-    def namesakes(self, name: str) -> dict[T, PathLike]:
+    def namesakes(self, name: str) -> dict[T, str]:
         """The items whose videos have this name's stem, in any folder."""
         return self._by_stem.get(parse_name(name).stem, {})
 

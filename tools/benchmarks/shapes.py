@@ -51,9 +51,8 @@ def run(setup: Setup, only: list[str]) -> Iterator[dict]:
         if setup.device == "cpu" and 2 * torch.Size(shape).numel() * channels * kernel**2 * (1 + 2 * train) > 1e11:
             continue  # too slow to time directly, and far from where the choice is close
         done += 1
-        job = conv.ConvShape(
-            shape[0], (channels, channels + 1), tuple(Axis(n, n, kernel, kernel // 2) for n in shape[1:3])
-        )  # type: ignore[arg-type]
+        rows, columns = (Axis(n, n, kernel, kernel // 2) for n in shape[1:3])
+        job = conv.ConvShape(shape[0], (channels, channels + 1), (rows, columns))
         direct, auto = (_time(setup, method, train, shape, kernel) for method in ("direct", "auto"))
         yield {
             "work": "{} batch {}, {}x{}, H={}, k={}".format("train" if train else "infer", *shape, kernel),
