@@ -35,7 +35,7 @@ def _blocks(path: PathLike) -> Iterator[bytes]:
             yield block
 
 
-def read_blocks(path: PathLike, most_bytes: int = MAX_TEXT_BYTES) -> Iterator[tuple[int, str]]:
+def read_blocks(path: PathLike) -> Iterator[tuple[int, str]]:
     """A UTF-8 file in large blocks of whole lines, each with the number of its first line.
 
     The text has no BOM, and plain newlines.
@@ -43,8 +43,8 @@ def read_blocks(path: PathLike, most_bytes: int = MAX_TEXT_BYTES) -> Iterator[tu
     line = 1
     try:
         size = os.path.getsize(path)
-        if size > most_bytes:
-            raise InputError(f"{path}: larger than the limit of {most_bytes >> 20} MB. Split the file.")
+        if size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MB. Split the file.")
         if size > BLOCK_BYTES and sum(block.count(b"\n") for block in _blocks(path)) > MAX_LINES:
             raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines. Split the file.")
         for block in _blocks(path):

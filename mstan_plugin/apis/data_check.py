@@ -9,7 +9,7 @@ from ..datasets.annotations import Annotations, read_annotations
 from ..errors import InputError
 from ..evaluation.analysis import upper_bound
 from ..features import checks
-from ..features.rows import FeatureError, MissingFeatures
+from ..features.rows import FeatureError
 from ..features.sets import FeatureSet
 from ..features.streams import open_streams
 from ..files import PathLike
@@ -37,7 +37,7 @@ class DataChecker:
         try:
             path = self.videos[vid]
         except InputError as error:
-            raise MissingFeatures(str(error)) from None
+            raise FeatureError(str(error), "missing") from None
         try:
             return Video(path).measure()
         except InputError as error:
@@ -59,8 +59,9 @@ class DataChecker:
         for vid, seconds in self.measure(dict.fromkeys(durations, 0.0)).items():
             stated = durations[vid] or seconds
             if vid not in self.problems and abs(stated - seconds) > _LENGTH_SECONDS:
-                self.problems[vid] = checks.WrongLength(
-                    f"{self.data.videos}: {vid} lasts {seconds:g} s, but its labels say {stated:g} s. Correct them."
+                self.problems[vid] = FeatureError(
+                    f"{self.data.videos}: {vid} lasts {seconds:g} s, but its labels say {stated:g} s. Correct them.",
+                    "wrong_length",
                 )
 
     def extract(self, vids: Iterable[str]) -> None:
@@ -97,7 +98,9 @@ class CheckResult:
         report |= self.annotations.counts()
         if self.problems is not None:
             problems = self.problems.items()
-            report["features"] = {kind: [vid for vid, error in problems if error.kind == kind] for kind in checks.KINDS}
+            report["features"] = {
+                kind: [vid for vid, error in problems if error.kind == kind] for kind in FeatureError.KINDS
+            }
         if self.upper_bound:
             report["upper_bound"] = self.upper_bound
         return report

@@ -10,31 +10,13 @@ from typing import NamedTuple
 
 from ..errors import InputError, some
 from .recipe import Recipe
-from .rows import EmptyFeatures, FeatureError, MissingFeatures, NonFiniteFeatures, Rows
+from .rows import FeatureError, Rows
 from .sets import FeatureSet
 from .streams import Stream, streams_of
 
 # An extractor may drop or pad its last window, which is a row or two, or 64 frames at 25 fps if windows
 # overlap. Published durations are off by a fraction of a second. None of this grows with the video.
 _SPARE_ROWS, _SPARE_SECONDS = 2, 3.0
-
-
-class WrongWidth(FeatureError):
-    kind = "wrong_width"
-
-
-class WrongRecipe(FeatureError):
-    kind = "wrong_recipe"
-
-
-class WrongLength(FeatureError):
-    kind = "wrong_length"
-
-
-KINDS = tuple(
-    error.kind
-    for error in (MissingFeatures, EmptyFeatures, FeatureError, NonFiniteFeatures, WrongWidth, WrongRecipe, WrongLength)
-)
 
 
 class Expected(NamedTuple):
@@ -102,33 +84,30 @@ def _check_stream(rows: Rows, expected: Expected, duration: float | None) -> Non
     if rows_span_video:
         row_seconds = duration = None
     if width and rows.shape[1] != width:
-        raise WrongWidth(
-            f"{rows.place}: rows are {rows.shape[1]} wide, but {width} is expected. Use matching features."
+        raise FeatureError(
+            f"{rows.place}: rows are {rows.shape[1]} wide, but {width} is expected. Use matching features.",
+            "wrong_width",
         )
     if info := rows.info:
         if row_seconds and not math.isclose(info.row_seconds, row_seconds, rel_tol=0.005):
-            raise WrongRecipe(
+            raise FeatureError(
                 f"{rows.place}: has a row every {info.row_seconds:g} s, but one every {row_seconds:g} s is expected. "
-                + ("Extract at that rate, or correct `clip_seconds`." if leads else "Extract at that rate.")
+                + ("Extract at that rate, or correct `clip_seconds`." if leads else "Extract at that rate."),
+                "wrong_recipe",
             )
         if recipe and not info.recipe.matches(dataclasses.replace(recipe, seconds=None)):
-            raise WrongRecipe(
-                f"{rows.place}: made by {info.recipe}, but {recipe} is expected. Extract the features with that one."
+            raise FeatureError(
+                f"{rows.place}: made by {info.recipe}, but {recipe} is expected. Extract the features with that one.",
+                "wrong_recipe",
             )
         row_seconds = row_seconds or info.row_seconds
     if duration and row_seconds and abs(len(rows) * row_seconds - duration) > spare_seconds(row_seconds):
-        raise WrongLength(
+        raise FeatureError(
             f"{rows.place}: {len(rows)} rows at one every {row_seconds:g} s make {len(rows) * row_seconds:g} s, "
             f"but the video lasts {duration:g} s (a row every {duration / len(rows):.4g} s). "
-            + ("Correct `clip_seconds` or the duration." if leads else "Extract it again, or correct the duration.")
+            + ("Correct `clip_seconds` or the duration." if leads else "Extract it again, or correct the duration."),
+            "wrong_length",
         )
-
-
-def _fixed_rows(rows: Rows, duration: float | None) -> WrongLength:
-    return WrongLength(
-        f"{rows.place}: {len(rows)} rows for {duration:g} s, and every other video has {len(rows)} too. If they cover "
-        "each video evenly, give `rows_span_video` in place of `clip_seconds`. If not, correct the duration."
-    )
 
 
 def find_problems(
@@ -176,10 +155,15 @@ def _stream_problems(
     for vid, rows in found.items():
         try:
             _check_stream(rows, expected, durations[vid])
-        except WrongLength as error:
-            problems[vid] = _fixed_rows(rows, durations[vid]) if same_rows else error
         except FeatureError as error:
             problems[vid] = error
+            if same_rows and error.kind == "wrong_length":
+                problems[vid] = FeatureError(
+                    f"{rows.place}: {len(rows)} rows for {durations[vid]:g} s, and every other video has {len(rows)} "
+                    "too. If they cover each video evenly, give `rows_span_video` in place of `clip_seconds`. "
+                    "If not, correct the duration.",
+                    "wrong_length",
+                )
     return problems
 
 
@@ -194,9 +178,10 @@ def measure(rows: Rows, row_seconds: float | None, labelled_until: float) -> flo
         )
     duration = len(rows) * row_seconds
     if labelled_until > duration + spare_seconds(row_seconds):
-        raise WrongLength(
+        raise FeatureError(
             f"{rows.place}: {len(rows)} rows at one every {row_seconds:g} s make {duration:g} s, but a moment is "
-            f"labelled until {labelled_until:g} s. Correct `clip_seconds` or the label."
+            f"labelled until {labelled_until:g} s. Correct `clip_seconds` or the label.",
+            "wrong_length",
         )
     return duration
 

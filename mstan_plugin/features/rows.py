@@ -23,19 +23,11 @@ _RECORD = "mstan"
 class FeatureError(InputError):
     """Features that cannot serve. `mstan check` lists the videos of each `kind`."""
 
-    kind = "unreadable"
+    KINDS = ("missing", "empty", "unreadable", "non_finite", "wrong_width", "wrong_recipe", "wrong_length")
 
-
-class MissingFeatures(FeatureError):
-    kind = "missing"
-
-
-class EmptyFeatures(FeatureError):
-    kind = "empty"
-
-
-class NonFiniteFeatures(FeatureError):
-    kind = "non_finite"
+    def __init__(self, message: str, kind: str = "unreadable") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -64,10 +56,11 @@ class Rows:
 
     def __init__(self, place: str, shape: tuple, read: Callable[[slice], Any], info: FeatureInfo | None = None) -> None:
         if 0 in shape:
-            raise EmptyFeatures(f"{place}: the features are empty. Save an array of (rows, width).")
+            raise FeatureError(f"{place}: the features are empty. Save an array of (rows, width).", "empty")
         if len(shape) != 2:
             raise FeatureError(f"{place}: the features are of shape {tuple(shape)}. Save an array of (rows, width).")
         self.place, self.shape, self.info, self._read = place, tuple(shape), info, read
+        self._parts: tuple[Rows, ...] = ()
 
     @classmethod
     def of_array(cls, place: str, array: np.ndarray, info: FeatureInfo | None = None) -> "Rows":
@@ -79,7 +72,7 @@ class Rows:
     @property
     def parts(self) -> tuple["Rows", ...]:
         """The rows of each stream."""
-        return (self,)
+        return self._parts or (self,)
 
     @property
     def nbytes(self) -> int:
@@ -90,7 +83,7 @@ class Rows:
             rows = np.require(np.asarray(self._read(part)), np.float32, ["C", "W"])
         if not np.isfinite(rows).all():
             row = (part.start or 0) + int(np.isfinite(rows).all(1).argmin())
-            raise NonFiniteFeatures(f"{self.place}: row {row} is not finite. Extract these features again.")
+            raise FeatureError(f"{self.place}: row {row} is not finite. Extract these features again.", "non_finite")
         return rows
 
 

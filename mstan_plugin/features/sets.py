@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError, some
 from ..files import PathLike, walk
 from ..video.names import NameIndex, parse_name, same_video, spellings
-from .rows import SUFFIXES, FeatureError, MissingFeatures, Rows, choose_array, open_features, reading, recorded
+from .rows import SUFFIXES, FeatureError, Rows, choose_array, open_features, reading, recorded
 
 
 def video_of(file: Path) -> Path | None:
@@ -30,11 +30,12 @@ class FeatureSet:
 
     def __init__(self) -> None:
         self._opened: dict[str, Rows] = {}
+        self._parts: tuple[FeatureSet, ...] = ()
 
     @property
     def parts(self) -> tuple["FeatureSet", ...]:
         """The features of each stream."""
-        return (self,)
+        return self._parts or (self,)
 
     def prepare(self, vids: Iterable[str]) -> None:
         """Get many videos ready at once, where that is quicker."""
@@ -71,8 +72,10 @@ class _StoredFeatures(FeatureSet):
     def _patterned(self, name: str) -> str:
         return (self.pattern or "{vid}").replace("{vid}", name)
 
-    def _missing(self, vid: str) -> MissingFeatures:
-        return MissingFeatures(f"{self.path}: no features for video {vid}. Extract them, or set `feature_pattern`.")
+    def _missing(self, vid: str) -> FeatureError:
+        return FeatureError(
+            f"{self.path}: no features for video {vid}. Extract them, or set `feature_pattern`.", "missing"
+        )
 
 
 class _Hdf5Features(_StoredFeatures):

@@ -1,11 +1,13 @@
 """The one place where extracted features are kept, for every command."""
 
+import contextlib
+import dataclasses
 import functools
 from pathlib import Path
 
 from .. import cache
 from .recipe import Recipe
-from .rows import FeatureError, FeatureInfo, Rows, open_features, recorded, save_features
+from .rows import FeatureError, Rows, open_features, recorded, save_features
 
 
 class FeatureStore:
@@ -26,25 +28,19 @@ class FeatureStore:
         infos = ((file, recorded(file)) for file in self.others)
         return {info.source: file for file, info in infos if info and info.recipe.matches(self.recipe)}
 
-    def _open(self, file: Path, source: str) -> Rows | None:
-        try:
-            rows = open_features(file)
-        except FeatureError:
-            return None
-        return rows if rows.info and rows.info.source == source else None
-
     def get(self, video: Path) -> Rows | None:
         """The features of a video file, if they have been made."""
-        fingerprint = cache.fingerprint(video)
+        fingerprint, place = cache.fingerprint(video), f"The features of {video}"
         file = self.folder / f"{fingerprint}.npz"
-        if rows := self._open(file, fingerprint):
-            cache.mark_used(file)
-            rows.place = f"The features of {video}"
-            return rows
-        if fingerprint in self._elsewhere and (rows := self._open(self._elsewhere[fingerprint], fingerprint)):
-            assert rows.info
-            info = FeatureInfo(self.recipe, rows.info.row_seconds, rows.info.duration, fingerprint)
-            return self.put(Rows.of_array(f"The features of {video}", rows[:], info))
+        with contextlib.suppress(FeatureError):
+            rows = open_features(file)
+            if rows.info and rows.info.source == fingerprint:
+                cache.mark_used(file)
+                rows.place = place
+                return rows
+        if (other := self._elsewhere.get(fingerprint)) and (info := recorded(other)) and info.source == fingerprint:
+            info = dataclasses.replace(info, recipe=self.recipe, video=None)
+            return self.put(Rows.of_array(place, open_features(other)[:], info))
         return None
 
     def put(self, rows: Rows) -> Rows:

@@ -86,10 +86,6 @@ class JoinedRows(Rows):
         super().__init__(parts[0].place, shape, functools.partial(_read, parts), parts[0].info)
         self._parts, self.names = tuple(parts), tuple(names) or (None,) * len(parts)
 
-    @property
-    def parts(self) -> tuple[Rows, ...]:
-        return self._parts
-
 
 def streams_of(rows: Rows) -> tuple[Stream, ...]:
     names = rows.names if isinstance(rows, JoinedRows) else (None,)
@@ -105,10 +101,6 @@ class JoinedFeatures(FeatureSet):
     def __init__(self, parts: Sequence[FeatureSet], names: Sequence[str | None] = ()) -> None:
         super().__init__()
         self._parts, self.names = tuple(parts), names
-
-    @property
-    def parts(self) -> tuple[FeatureSet, ...]:
-        return self._parts
 
     def prepare(self, vids: Iterable[str]) -> None:
         vids = list(vids)
