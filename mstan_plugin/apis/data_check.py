@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..datasets.annotations import Annotations, read_annotations
@@ -64,19 +64,18 @@ class DataChecker:
                     "wrong_length",
                 )
 
-    def extract(self, vids: Iterable[str]) -> None:
-        from ..extraction.source import video_features
-
-        assert self.data.videos
-        self.features = video_features(self.data.videos, self.data.extractor)
-        self.features.prepare(vid for vid in vids if vid not in self.problems)
-
     def check_features(self, durations: Mapping[str, float | None], width: int | None) -> None:
-        assert self.features
+        """The given features, or those that a named extractor makes of the videos."""
         durations = {vid: seconds for vid, seconds in durations.items() if vid not in self.problems}
-        row_seconds = checks.likely_row_seconds(self.features, durations, self.data.clip_seconds)
-        expected = checks.Expected(width, row_seconds, rows_span_video=self.data.rows_span_video)
-        self.problems |= checks.find_problems(self.features, durations, expected, values=True)
+        if self.data.videos and self.data.extractor:
+            from ..extraction.source import video_features
+
+            self.features = video_features(self.data.videos, self.data.extractor)
+            self.features.prepare(durations)
+        if self.features:
+            row_seconds = checks.likely_row_seconds(self.features, durations, self.data.clip_seconds)
+            expected = checks.Expected(width, row_seconds, rows_span_video=self.data.rows_span_video)
+            self.problems |= checks.find_problems(self.features, durations, expected, values=True)
 
 
 @dataclasses.dataclass
@@ -97,10 +96,9 @@ class CheckResult:
         report: dict[str, Any] = {"queries": len(queries), "videos": len({query.vid for query in queries})}
         report |= self.annotations.counts()
         if self.problems is not None:
-            problems = self.problems.items()
-            report["features"] = {
-                kind: [vid for vid, error in problems if error.kind == kind] for kind in FeatureError.KINDS
-            }
+            report["features"] = {kind: [] for kind in FeatureError.KINDS}
+            for vid, error in self.problems.items():
+                report["features"][error.kind].append(vid)
         if self.upper_bound:
             report["upper_bound"] = self.upper_bound
         return report
@@ -137,10 +135,7 @@ def check(
     durations = {query.vid: query.duration for query in result.annotations.queries}
     if given.videos:
         checker.check_videos(durations)
-    if given.videos and given.extractor:
-        checker.extract(durations)
-    if checker.features:
-        checker.check_features(durations, width)
+    checker.check_features(durations, width)
     if given.videos or given.features:
         result.problems = checker.problems
     if candidates and given.clip_seconds:

@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..search.index.folder import LibraryVideo
 from ..search.library import Library
 from ..video.decoding import Video
-from ..video.discovery import is_clip_name
+from ..video.discovery import CLIP_NAME
 from ..video.formats import SUFFIXES
 
 # FFmpeg goes by content, and some of its other formats are lists of files that it would open.
@@ -70,7 +70,8 @@ class Uploads:
         """The path to write an upload to, which is hidden from the library until `add` takes it in."""
         name = _file_name(name)
         with tempfile.TemporaryDirectory(prefix=".", dir=self.folder, ignore_cleanup_errors=True) as hidden:
-            yield Path(hidden, f" {name}" if is_clip_name(name) else name)  # a folder's listing leaves out clips
+            # A folder's listing passes over exported clips, so such a name gets a space that is never shown.
+            yield Path(hidden, f" {name}" if CLIP_NAME.fullmatch(name) else name)
 
     def add(self, path: Path) -> str:
         """Take in a file that was received. It returns its id, or that of the upload that it is a copy of."""

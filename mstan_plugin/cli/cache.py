@@ -16,30 +16,26 @@ _KINDS = {
 }
 
 
-def _size(entries: list) -> str:
-    from rich.filesize import decimal
-
-    return decimal(sum(entry.size for entry in entries))
-
-
 def show(args: argparse.Namespace) -> None:
     """Show the size of the cache of features, or prune it."""
+    from rich.filesize import decimal
+
     from .. import cache
 
     pruning = args.prune is not None or args.max_gb is not None
     deleted = cache.prune(args.prune, args.max_gb) if pruning else []
-    entries = cache.entries()
-    kinds = {kind: [entry for entry in entries if entry.kind == kind] for kind in _KINDS}
+    held = {kind: {"files": 0, "bytes": 0} for kind in _KINDS}
+    for entry in cache.entries():
+        held[entry.kind]["files"] += 1
+        held[entry.kind]["bytes"] += entry.size
     if args.json:
-        sizes = {kind: {"files": len(own), "bytes": sum(entry.size for entry in own)} for kind, own in kinds.items()}
-        print(json.dumps({"path": str(cache.root()), **sizes, "deleted": len(deleted)}))
+        print(json.dumps({"path": str(cache.root()), **held, "deleted": len(deleted)}))
         return
     if pruning:
-        print(f"Deleted {len(deleted):,} files, {_size(deleted)}.")
-    print(f"{cache.root()}: {_size(entries)}\n")
-    print_table(
-        ["holds", "files", "size"], ([_KINDS[kind], f"{len(own):,}", _size(own)] for kind, own in kinds.items())
-    )
+        print(f"Deleted {len(deleted):,} files, {decimal(sum(entry.size for entry in deleted))}.")
+    print(f"{cache.root()}: {decimal(sum(own['bytes'] for own in held.values()))}\n")
+    rows = ([_KINDS[kind], f"{own['files']:,}", decimal(own["bytes"])] for kind, own in held.items())
+    print_table(["holds", "files", "size"], rows)
 
 
 def add_commands(commands: Any) -> None:

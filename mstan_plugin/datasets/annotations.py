@@ -26,7 +26,7 @@ class Annotations:
 
     Attributes:
         clipped: How many queries had a moment that went outside its video.
-        dropped_queries: Those whose moments were all empty or reversed.
+        dropped: The queries whose moments were all empty or reversed.
         foreign_phrases: Whether the file's phrases were discarded, as not its sentences' own.
         tiers: The ELAN tiers that the queries come from.
     """
@@ -34,13 +34,9 @@ class Annotations:
     path: str
     queries: list[Query] = dataclasses.field(default_factory=list)
     clipped: int = 0
-    dropped_queries: list[Query] = dataclasses.field(default_factory=list)
+    dropped: list[Query] = dataclasses.field(default_factory=list)
     foreign_phrases: bool = False
     tiers: set[str] = dataclasses.field(default_factory=set)
-
-    @property
-    def dropped(self) -> list[str]:
-        return [str(query.qid) for query in self.dropped_queries]
 
     def require_moments(self) -> None:
         if bare := next((query for query in self.queries if not query.windows), None):
@@ -211,7 +207,7 @@ def read_annotations(
             result.clipped += 1
         mended = _clipped(query, duration, limit)
         if query.windows and not mended.windows:
-            result.dropped_queries.append(query)
+            result.dropped.append(query)
         else:
             result.queries.append(mended)
     if not result.queries:

@@ -7,14 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..files import PathLike, replacing
-from ..structures.query import Query, Span
 from . import protocol
 from .predictions import Predictions
 from .report import Evaluation
-
-
-def _nearest(query: Query, found: np.ndarray) -> Span:
-    return max(query.windows, key=lambda window: protocol.closeness([window], found))
 
 
 def _as_text(value: Any) -> Any:
@@ -24,7 +19,7 @@ def _as_text(value: Any) -> Any:
 
 def _rows(evaluation: Evaluation, seed: Predictions) -> Iterator[dict[str, Any]]:
     for index, (query, iou) in enumerate(zip(evaluation.queries, evaluation.ious(seed).tolist(), strict=True)):
-        truth = _nearest(query, seed.best[index]) if len(query.windows) > 1 else query.windows[0]
+        truth = max(query.windows, key=lambda window: protocol.closeness([window], seed.best[index]))
         found = ("", "") if seed.missing[index] else seed.best[index].tolist()
         row = {"qid": query.qid, "vid": query.vid, "query": query.text, "true_start": truth[0], "true_end": truth[1]}
         row |= {"pred_start": found[0], "pred_end": found[1], "iou": round(iou, 6)}

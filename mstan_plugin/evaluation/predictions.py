@@ -50,11 +50,6 @@ def _records(path: PathLike) -> Iterator[tuple[str, Any]]:
             yield f"{path}, query {qid}", {"qid": qid, "pred_relevant_windows": windows}
 
 
-def _ranks(groups: np.ndarray) -> np.ndarray:
-    """Each item's place within its group, from 0. The groups are in order."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)
-
-
 class _Line(NamedTuple):
     """A line, less its moments. `vid` and `sentence` are empty if it has none."""
 
@@ -102,7 +97,7 @@ class _Answer(NamedTuple):
     in_own_video: bool
 
 
-def _has_own_ids(lines: list[_Line], queries: list[Query]) -> bool:
+def _has_made_up_ids(lines: list[_Line], queries: list[Query]) -> bool:
     """Whether a search made up the qids, so that only a line's sentence tells what it answers."""
     if not any(line.sentence for line in lines):
         return False
@@ -171,6 +166,11 @@ def _spans_videos(lines: list[_Line], answers: list[_Answer]) -> bool:
     return bool(further)
 
 
+def _ranks(groups: np.ndarray) -> np.ndarray:
+    """Each item's place within its group, from 0. The groups are in order."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
 def _ranked(file: _PredictionsFile, answers: list[_Answer], count: int, over_corpus: bool) -> Predictions:
     """One video's moments are ranked as they are written, and those of a corpus by their scores."""
     lines, queries, own = np.array(answers, int).reshape(-1, 3).T
@@ -198,8 +198,8 @@ def _ranked(file: _PredictionsFile, answers: list[_Answer], count: int, over_cor
 
 def read_predictions(path: PathLike, annotations: Annotations) -> Predictions:
     file, count = _PredictionsFile(path), len(annotations.queries)
-    queries = annotations.queries + annotations.dropped_queries
-    by_sentence = _has_own_ids(file.lines, queries)
+    queries = annotations.queries + annotations.dropped
+    by_sentence = _has_made_up_ids(file.lines, queries)
     answers = (_match_by_sentence if by_sentence else _match_by_id)(file.lines, queries, annotations.path)
     over_corpus = _spans_videos(file.lines, answers) or by_sentence
     answers = [answer for answer in answers if answer.query < count]

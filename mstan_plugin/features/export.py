@@ -47,12 +47,10 @@ class ExportFolder:
             raise InputError(f"{file}: made by {maker}, not {self.recipe}. Use another `out`.")
         if video_of(file) == video or info.source == cache.fingerprint(video):
             return True
-        if info.video is not None:
-            return False
         # A file of 0.2.0 knows its video by size, mtime and ctime alone. The last changes with a rename or chmod.
-        if info.source.rpartition("-")[0] != cache.stamp(video).rpartition("-")[0]:
+        if info.video is None and info.source.rpartition("-")[0] != cache.stamp(video).rpartition("-")[0]:
             raise InputError(f"{file}: made from another video than {video} is now. Delete it, or use another `out`.")
-        return True
+        return info.video is None
 
     def _new_files(self, videos: Sequence[Path]) -> list[Path]:
         for names in _namings(videos):

@@ -73,9 +73,8 @@ class _StoredFeatures(FeatureSet):
         return (self.pattern or "{vid}").replace("{vid}", name)
 
     def _missing(self, vid: str) -> FeatureError:
-        return FeatureError(
-            f"{self.path}: no features for video {vid}. Extract them, or set `feature_pattern`.", "missing"
-        )
+        message = f"{self.path}: no features for video {vid}. Extract them, or set `feature_pattern`."
+        return FeatureError(message, "missing")
 
 
 class _Hdf5Features(_StoredFeatures):

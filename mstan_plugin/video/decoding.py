@@ -90,14 +90,11 @@ class Video:
                 yield [letterboxed(each, row[0].shape) for each in row]
 
 
-def _thumbnail(image: np.ndarray, height: int) -> np.ndarray:
-    small = Image.fromarray(image)
-    small.thumbnail((small.width, height))
-    return np.array(small)
-
-
 def thumbnails(path: PathLike, times: list[float], height: int = 96) -> list[np.ndarray]:
     """The frames on screen at these times, at most `height` pixels high."""
     with Packets(path) as file:
         converter = FrameConverter(file)
-        return [_thumbnail(converter.to_rgb(next(frames_from(file, time))), height) for time in times]
+        images = [Image.fromarray(converter.to_rgb(next(frames_from(file, time)))) for time in times]
+    for image in images:
+        image.thumbnail((image.width, height))
+    return [np.array(image) for image in images]

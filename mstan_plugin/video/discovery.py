@@ -13,16 +13,12 @@ from .formats import SUFFIXES as SUFFIXES
 from .formats import is_video
 from .names import NameIndex, has_video_ending
 
-_CLIP_NAME = re.compile(r"query\d+_rank\d+_.*_\d+\.\d-\d+\.\ds\+*\.mp4", re.DOTALL)
+CLIP_NAME = re.compile(r"query\d+_rank\d+_.*_\d+\.\d-\d+\.\ds\+*\.mp4", re.DOTALL)
 
 
 def clip_name(query: int, rank: int, video: Path, start: float, end: float) -> str:
     """The name of an exported clip, by which a folder's listing knows it. It holds no query text."""
     return f"query{query}_rank{rank}_{video.stem[:50]}_{start:.1f}-{end:.1f}s.mp4"
-
-
-def is_clip_name(name: str) -> bool:
-    return bool(_CLIP_NAME.fullmatch(name))
 
 
 class Listing(NamedTuple):
@@ -45,7 +41,7 @@ def list_folder(folder: PathLike, or_else: Sequence[str] = ()) -> Listing:
     for path in sorted(walk(folder, follow_links=True), key=lambda path: path.parts):
         if not is_video(path):
             others.append(path)
-        elif is_clip_name(path.name):
+        elif CLIP_NAME.fullmatch(path.name):
             clips.append(path)
         else:
             videos.append(path)

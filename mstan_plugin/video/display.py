@@ -54,12 +54,6 @@ def _tone_mapper(form: _FrameFormat, thread: int) -> Graph:
     return _graph(form, ("scale", _TO_SDR), ("format", "rgb24"))
 
 
-def _tone_mapped(frame: av.VideoFrame) -> av.VideoFrame:
-    graph = _tone_mapper(_format_of(frame), threading.get_ident())
-    graph.vpush(frame)
-    return graph.vpull()
-
-
 def _oriented(image: np.ndarray, frame: av.VideoFrame) -> np.ndarray:
     """Turn and mirror as the display matrix says: it sends (x, y) to (ax + cy, bx + dy)."""
     a, b, c, d = display_matrix(frame)
@@ -106,7 +100,9 @@ class FrameConverter:
             if frame.interlaced_frame:
                 frame = self._deinterlaced(shown)
             if frame.color_trc in _HDR:
-                frame = _tone_mapped(frame)
+                mapper = _tone_mapper(_format_of(frame), threading.get_ident())
+                mapper.vpush(frame)
+                frame = mapper.vpull()
             frame = self._reformatter.reformat(frame, round(frame.width * self._aspect), frame.height, "rgb24")
         except av.FFmpegError as error:
             raise InputError(

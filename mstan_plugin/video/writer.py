@@ -93,11 +93,6 @@ def _picture_packets(stream: av.VideoStream, pictures: Iterable[tuple[range, np.
             yield packet
 
 
-def _sound_packets(stream: av.AudioStream, frames: Iterable[av.AudioFrame]) -> Iterator[av.Packet]:
-    for frame in itertools.chain(frames, [None]):
-        yield from stream.encode(frame)
-
-
 def _end_of_picture(file: Packets, end: float) -> float:
     """`end`, or where the picture ends if that is earlier."""
     if any(timed.is_picture and timed.time >= end for timed in file.read(end)):
@@ -112,9 +107,7 @@ def cut(source: PathLike, start: float, end: float, path: PathLike) -> None:
         if (first := next(pictures, None)) is None:
             raise InputError(f"{source}: has no picture from {start:g} to {end:g} s. Choose a stretch of the video.")
         with _new_mp4(path) as out:
-            rate = round(
-                min(max(1 / file.clock.frame_seconds, 1), 60)
-            )  # a hint to the encoder: frames keep their times
+            rate = round(min(max(1 / file.clock.frame_seconds, 1), 60))  # only a hint: frames keep their times
             picture = _add_picture(out, first[1].shape, rate, {"preset": "veryfast", "crf": "20", "bf": "0"})
             codec = picture.codec_context  # players guess the colours of a file that does not state them
             codec.colorspace, codec.color_range = _BT709, ColorRange.MPEG
@@ -122,6 +115,7 @@ def cut(source: PathLike, start: float, end: float, path: PathLike) -> None:
             tracks = [_picture_packets(picture, itertools.chain([first], pictures))]
             if for_sound.sound:
                 frames = sound_between(for_sound, start, _end_of_picture(for_sound, end))
-                tracks.append(_sound_packets(out.add_stream("aac", RATE, layout="stereo"), frames))
+                sound = out.add_stream("aac", RATE, layout="stereo")
+                tracks.append(packet for frame in itertools.chain(frames, [None]) for packet in sound.encode(frame))
             for packet in heapq.merge(*tracks, key=lambda packet: (packet.pts or 0) * packet.time_base):
                 out.mux(packet)

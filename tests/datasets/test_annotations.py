@@ -41,7 +41,7 @@ def test_charades_is_clipped_and_dropped_and_keeps_its_numbering():
         ("AB-0", "sits.", ((1, 4),)),
         ("AB-3", "a ## stands.", ((8, 10.5),)),
     ]
-    assert (result.clipped, result.dropped) == (2, ["AB-1", "AB-2"])
+    assert (result.clipped, [query.qid for query in result.dropped]) == (2, ["AB-1", "AB-2"])
     assert read_annotations("sta.txt", clip=False).queries[-1].windows == ((8, 12),)
 
 
