@@ -55,8 +55,8 @@ def _labels_in(value: Any, start: int, end: int) -> Iterator[_SavedLabel]:
     items, rows = value if isinstance(value, list) else [value], RowParser(TimeParser())
     for record in jsonl.records((("", item) for item in items), "", rows):
         query, fingerprint = parse_query(record, rows.times, "0"), record.values.get("fingerprint")
-        content = (str(fingerprint), query.duration) if fingerprint and query.duration else (None, 0)
-        yield _SavedLabel(query.vid, tidied(query.text), query.windows, *content, value, start, end)
+        known_by, sentence = str(fingerprint) if fingerprint and query.duration else None, tidied(query.text)
+        yield _SavedLabel(query.vid, sentence, query.windows, known_by, query.duration or 0, value, start, end)
 
 
 def _parse(text: str) -> list[_SavedLabel]:
