@@ -10,10 +10,11 @@ from typing import Any
 from ..errors import InputError, some
 from ..files import PathLike
 from ..structures.query import Query, Span, checked_text
+from ..video.names import without_ending
 from .readers.durations import duration_files, read_durations
-from .readers.formats import Labels
-from .readers.records import identifier, is_video_file, spans
-from .readers.times import Times
+from .readers.label_file import LabelFile
+from .readers.records import Record, identifier, spans
+from .readers.times import TimeParser
 
 # From videos, each with the last second that is labelled in it, to their durations.
 Measure = Callable[[Mapping[str, float]], Mapping[str, float]]
@@ -25,7 +26,7 @@ class Annotations:
 
     Attributes:
         clipped: How many queries had a moment that went outside its video.
-        dropped: The ids of the queries whose moments were all empty or reversed.
+        dropped: The queries whose moments were all empty or reversed.
         foreign_phrases: Whether the file's phrases were discarded, as not its sentences' own.
         tiers: The ELAN tiers that the queries come from.
     """
@@ -33,7 +34,7 @@ class Annotations:
     path: str
     queries: list[Query] = dataclasses.field(default_factory=list)
     clipped: int = 0
-    dropped: list[str] = dataclasses.field(default_factory=list)
+    dropped: list[Query] = dataclasses.field(default_factory=list)
     foreign_phrases: bool = False
     tiers: set[str] = dataclasses.field(default_factory=set)
 
@@ -67,16 +68,11 @@ class Annotations:
         return {"dropped": len(self.dropped), "clipped": self.clipped}
 
 
-def _windows(value: Any, place: str, times: Times) -> tuple[Span, ...]:
+def _windows(value: Any, place: str, times: TimeParser) -> tuple[Span, ...]:
     return tuple(spans(value, place, read=times.time))  # type: ignore[arg-type]
 
 
-def _without_ending(vid: str) -> str:
-    vid = unicodedata.normalize("NFC", vid)
-    return vid.rpartition(".")[0] if is_video_file(vid) else vid
-
-
-def _phrases(record: dict, place: str, times: Times) -> dict[str, Any]:
+def _phrases(record: dict, place: str, times: TimeParser) -> dict[str, Any]:
     phrases, windows = record.get("phrases"), record.get("phrase_windows")
     if phrases is None:
         return {}
@@ -91,32 +87,39 @@ def _phrases(record: dict, place: str, times: Times) -> dict[str, Any]:
     }
 
 
-def _queries(labels: Labels, result: Annotations) -> Iterator[tuple[str, Query]]:
-    """The file's queries as they are written, each with its place."""
+def parse_query(record: Record, times: TimeParser, default_id: str) -> Query:
+    """A record as it is written, unclipped."""
+    place, values = record.place, record.values
+    vid = sys.intern(identifier(values["vid"], place))
+    qid = default_id if values.get("qid") is None else values["qid"]
+    duration = None if values.get("duration") is None else times.time(values["duration"], place)
+    if duration is not None and duration <= 0:
+        raise InputError(f"{place}: the duration is {duration}. Give the video's length in seconds.")
+    windows = _windows(values.get("relevant_windows") or [], place, times)
+    qid = qid if type(qid) is int else identifier(qid, place)
+    text, phrases = checked_text(values["query"], place), _phrases(values, place, times)
+    if record.by_hand:
+        text = " ".join(unicodedata.normalize("NFC", text).split())
+    return Query(qid, vid, text, duration, windows, **phrases)
+
+
+def _queries(labels: LabelFile, result: Annotations) -> Iterator[tuple[str, Query]]:
+    """The file's queries, each with its place."""
     counts: Counter[str] = Counter()
-    for place, record, by_hand, tier, foreign_phrases in labels.records():
-        result.foreign_phrases |= foreign_phrases
-        if tier:
-            result.tiers.add(tier)
-        vid = sys.intern(identifier(record["vid"], place))
-        name = _without_ending(vid) if by_hand else vid
-        qid = f"{name}-{counts[name]}" if record.get("qid") is None else record["qid"]
-        counts[name] += 1
-        duration = None if record.get("duration") is None else labels.times.time(record["duration"], place)
-        if duration is not None and duration <= 0:
-            raise InputError(f"{place}: the duration is {duration}. Give the video's length in seconds.")
-        windows = _windows(record.get("relevant_windows") or [], place, labels.times)
-        qid = qid if type(qid) is int else identifier(qid, place)
-        text, phrases = checked_text(record["query"], place), _phrases(record, place, labels.times)
-        if by_hand:
-            text = " ".join(unicodedata.normalize("NFC", text).split())
-        yield place, Query(qid, vid, text, duration, windows, **phrases)
+    for record in labels.records():
+        result.foreign_phrases |= record.foreign_phrases
+        if record.tier:
+            result.tiers.add(record.tier)
+        vid = identifier(record.values["vid"], record.place)
+        prefix = without_ending(vid) if record.by_hand else vid
+        yield record.place, parse_query(record, labels.times, f"{prefix}-{counts[prefix]}")
+        counts[prefix] += 1
 
 
-def _read(labels: Labels, result: Annotations) -> tuple[list[Query], dict[str, str]]:
+def _read(labels: LabelFile, result: Annotations) -> tuple[list[Query], dict[str, str]]:
     """The queries, and for each video that lacks a duration the first place where it does."""
     queries: list[Query] = []
-    undated: dict[str, str] = {}
+    without_duration: dict[str, str] = {}
     qids: set[str] = set()
     for place, query in _queries(labels, result):
         qid = str(query.qid)
@@ -126,8 +129,8 @@ def _read(labels: Labels, result: Annotations) -> tuple[list[Query], dict[str, s
         qids.add(qid)
         queries.append(query)
         if query.duration is None:
-            undated.setdefault(query.vid, place)
-    return queries, undated
+            without_duration.setdefault(query.vid, place)
+    return queries, without_duration
 
 
 def _usable(windows: Iterable[Span], duration: float | None) -> tuple[Span, ...]:
@@ -137,7 +140,7 @@ def _usable(windows: Iterable[Span], duration: float | None) -> tuple[Span, ...]
     return tuple((start, end) for start, end in windows if start < end)
 
 
-def _mended(query: Query, duration: float | None, limit: float | None) -> Query:
+def _clipped(query: Query, duration: float | None, limit: float | None) -> Query:
     windows, phrase_windows = _usable(query.windows, limit), query.phrase_windows
     if phrase_windows:
         phrase_windows = tuple(_usable(each, limit) for each in phrase_windows)
@@ -156,10 +159,10 @@ def _labelled_until(queries: Iterable[Query], vids: Iterable[str]) -> dict[str, 
 
 def _listed(durations: Mapping[str, float], vids: Iterable[str]) -> dict[str, float]:
     """The durations of these videos, in a table that may name them with or without their endings."""
-    loose = {_without_ending(vid): seconds for vid, seconds in durations.items()}
+    loose = {without_ending(vid): seconds for vid, seconds in durations.items()}
     if len(loose) < len(durations):
         loose = {}
-    found = {vid: durations.get(vid, loose.get(_without_ending(vid))) for vid in vids}
+    found = {vid: durations.get(vid, loose.get(without_ending(vid))) for vid in vids}
     return {vid: seconds for vid, seconds in found.items() if seconds is not None}
 
 
@@ -179,15 +182,15 @@ def read_annotations(
         measure: Finds the durations that are still unknown, from the videos or their features.
         label_fps: The rate at which Label Studio counted frames.
     """
-    labels, result = Labels(path, label_fps), Annotations(str(path))
-    queries, undated = _read(labels, result)
-    labels.times.settle()
-    lengths = labels.moments.settle()
-    for file in duration_files(path, durations) if undated.keys() - lengths.keys() else []:
-        lengths = _listed(read_durations(file), undated) | lengths
-    if measure and (unknown := [vid for vid in undated if vid not in lengths]):
+    labels, result = LabelFile(path, label_fps), Annotations(str(path))
+    queries, without_duration = _read(labels, result)
+    labels.times.check_ambiguous()
+    lengths = labels.rows.video_durations()
+    for file in duration_files(path, durations) if without_duration.keys() - lengths.keys() else []:
+        lengths = _listed(read_durations(file), without_duration) | lengths
+    if measure and (unknown := [vid for vid in without_duration if vid not in lengths]):
         lengths |= measure(_labelled_until(queries, unknown))
-    for vid, place in undated.items():
+    for vid, place in without_duration.items():
         if vid not in lengths and clip:
             raise InputError(
                 f"{place}: video {vid} has no duration. Add 'duration', or give `videos`, `features` or `durations`."
@@ -202,9 +205,9 @@ def read_annotations(
         limit = duration if clip else None
         if limit is not None and any(start < 0 or end > limit for start, end in query.windows):
             result.clipped += 1
-        mended = _mended(query, duration, limit)
+        mended = _clipped(query, duration, limit)
         if query.windows and not mended.windows:
-            result.dropped.append(str(query.qid))
+            result.dropped.append(query)
         else:
             result.queries.append(mended)
     if not result.queries:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...errors import InputError
 from ...files import PathLike, is_one_of
 from ...video.discovery import clip_name
-from ...video.writing import cut
+from ...video.writer import cut
 from ..hits import Hit, ranked
 
 

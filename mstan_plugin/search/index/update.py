@@ -17,7 +17,7 @@ from ...features.rows import SUFFIXES, Rows, open_features
 from ...predictor import Predictor
 from ...progress import Estimate, OnProgress, Progress
 from ...video import formats, subtitles
-from ...video.discovery import Listing, list_folder, say_what_was_left
+from ...video.discovery import Listing, list_folder, warn_of_skipped
 from .database import Database, FileRecord, Footage
 from .folder import FolderIndex, RowEmbedder
 from .transcription import Transcriber, stored_transcript
@@ -66,7 +66,7 @@ def listed(root: Path) -> dict[Path, list[Path]]:
         beside = subtitles.beside(listing.taken, listing.others)
         used = {file for files in beside.values() for file in files}
         if beside:
-            say_what_was_left(root, Listing([], listing.clips, [path for path in listing.others if path not in used]))
+            warn_of_skipped(root, Listing([], listing.clips, [path for path in listing.others if path not in used]))
         return beside
     if not root.exists():
         return {}

@@ -1,28 +1,25 @@
-"""Checking labels and scoring predictions. Neither needs a model, or imports torch unless it has to extract."""
+"""Checking labels with their videos or features. It imports torch only if it has to extract."""
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ..datasets.annotations import Annotations, read_annotations
 from ..errors import InputError
 from ..evaluation.analysis import upper_bound
-from ..evaluation.failures import write_per_query
-from ..evaluation.report import Evaluation
 from ..features import checks
-from ..features.rows import FeatureError, MissingFeatures
+from ..features.rows import FeatureError
 from ..features.sets import FeatureSet
 from ..features.streams import open_streams
 from ..files import PathLike
 from ..video.discovery import VideoFolder
-from . import scoring
 from .data import Data
 
 _LENGTH_SECONDS = checks.spare_seconds(1.0)  # by which a label's duration may differ from its video's
 
 
-class _Inspector:
+class DataChecker:
     """Looks at the videos or features that labels name, and notes each one's problem in place of raising it."""
 
     def __init__(self, data: Data) -> None:
@@ -40,7 +37,7 @@ class _Inspector:
         try:
             path = self.videos[vid]
         except InputError as error:
-            raise MissingFeatures(str(error)) from None
+            raise FeatureError(str(error), "missing") from None
         try:
             return Video(path).measure()
         except InputError as error:
@@ -62,23 +59,23 @@ class _Inspector:
         for vid, seconds in self.measure(dict.fromkeys(durations, 0.0)).items():
             stated = durations[vid] or seconds
             if vid not in self.problems and abs(stated - seconds) > _LENGTH_SECONDS:
-                self.problems[vid] = checks.WrongLength(
-                    f"{self.data.videos}: {vid} lasts {seconds:g} s, but its labels say {stated:g} s. Correct them."
+                self.problems[vid] = FeatureError(
+                    f"{self.data.videos}: {vid} lasts {seconds:g} s, but its labels say {stated:g} s. Correct them.",
+                    "wrong_length",
                 )
 
-    def extract(self, vids: Iterable[str]) -> None:
-        from ..extraction.source import video_features
-
-        assert self.data.videos
-        self.features = video_features(self.data.videos, self.data.extractor)
-        self.features.prepare(vid for vid in vids if vid not in self.problems)
-
     def check_features(self, durations: Mapping[str, float | None], width: int | None) -> None:
-        assert self.features
+        """The given features, or those that a named extractor makes of the videos."""
         durations = {vid: seconds for vid, seconds in durations.items() if vid not in self.problems}
-        row_seconds = checks.likely_row_seconds(self.features, durations, self.data.clip_seconds)
-        expected = checks.Expected(width, row_seconds, rows_span_video=self.data.rows_span_video)
-        self.problems |= checks.find_problems(self.features, durations, expected, values=True)
+        if self.data.videos and self.data.extractor:
+            from ..extraction.source import video_features
+
+            self.features = video_features(self.data.videos, self.data.extractor)
+            self.features.prepare(durations)
+        if self.features:
+            row_seconds = checks.likely_row_seconds(self.features, durations, self.data.clip_seconds)
+            expected = checks.Expected(width, row_seconds, rows_span_video=self.data.rows_span_video)
+            self.problems |= checks.find_problems(self.features, durations, expected, values=True)
 
 
 @dataclasses.dataclass
@@ -99,14 +96,15 @@ class CheckResult:
         report: dict[str, Any] = {"queries": len(queries), "videos": len({query.vid for query in queries})}
         report |= self.annotations.counts()
         if self.problems is not None:
-            problems = self.problems.items()
-            report["features"] = {kind: [vid for vid, error in problems if error.kind == kind] for kind in checks.KINDS}
+            report["features"] = {kind: [] for kind in FeatureError.KINDS}
+            for vid, error in self.problems.items():
+                report["features"][error.kind].append(vid)
         if self.upper_bound:
             report["upper_bound"] = self.upper_bound
         return report
 
 
-def _candidates(scales: int | None, anchors: int | None, data: Data) -> tuple[int, int] | None:
+def candidate_layout(scales: int | None, anchors: int | None, data: Data) -> tuple[int, int] | None:
     if scales and anchors and data.clip_seconds:
         return scales, anchors
     if scales or anchors:
@@ -131,63 +129,17 @@ def check(
         data: The fields of `Data`.
     """
     given = Data(**data)
-    candidates = _candidates(scales, anchors, given)
-    inspector = _Inspector(given)
-    result = CheckResult(read_annotations(annotations, given.durations, True, inspector.measure, given.label_fps))
+    candidates = candidate_layout(scales, anchors, given)
+    checker = DataChecker(given)
+    result = CheckResult(read_annotations(annotations, given.durations, True, checker.measure, given.label_fps))
     durations = {query.vid: query.duration for query in result.annotations.queries}
     if given.videos:
-        inspector.check_videos(durations)
-    if given.videos and given.extractor:
-        inspector.extract(durations)
-    if inspector.features:
-        inspector.check_features(durations, width)
+        checker.check_videos(durations)
+    checker.check_features(durations, width)
     if given.videos or given.features:
-        result.problems = inspector.problems
+        result.problems = checker.problems
     if candidates and given.clip_seconds:
         result.annotations.require_moments()
         measured = [query for query in result.annotations.queries if query.duration != math.inf]
         result.upper_bound = upper_bound(measured, *candidates, given.clip_seconds, ties) if measured else None
     return result
-
-
-def evaluate(
-    annotations: PathLike,
-    predictions: scoring.Model | Mapping[str, scoring.Model],
-    second: scoring.Model | None = None,
-    *others: scoring.Model,
-    ties: str = "miss",
-    clip: bool = True,
-    by: Sequence[str] = (),
-    per_query: PathLike | None = None,
-    report: PathLike | None = None,
-    scales: int | None = None,
-    anchors: int | None = None,
-    **data: Any,
-) -> dict[str, Any]:
-    """Score any model's predictions, with intervals. Further models are compared with the first.
-
-    Args:
-        predictions: A file; or a folder, a pattern or a list with one for each seed; or a dict that names such models.
-        ties: What an IoU equal to the threshold is: "miss" or "hit".
-        clip: Clip the annotated moments to their video.
-        by: Breakdowns, of "complexity", "length" and "position".
-        per_query: A CSV file to write, with each query's moments and IoU.
-        report: An HTML page to write.
-        scales, anchors: With `clip_seconds`, the candidates of that page's upper bound.
-        data: The fields of `Data`, from which annotations without durations get them.
-    """
-    given = Data(**data)
-    candidates = _candidates(scales, anchors, given)
-    models = scoring.files_by_model([predictions, *([] if second is None else [second]), *others])
-    files = [file for seeds in models.values() for file in seeds]
-    scoring.check_outputs([path for path in (per_query, report) if path], annotations, files, given)
-    inspector = _Inspector(given)
-    labels = read_annotations(annotations, given.durations, clip, inspector.measure, given.label_fps)
-    checks.raise_first(inspector.problems)
-    evaluation = Evaluation(labels, models, ties)
-    scores = evaluation.report(by) | {"ties": ties, "clip": clip}
-    if per_query:
-        write_per_query(evaluation, per_query)
-    if report:
-        scoring.write_report(evaluation, report, clip, given.clip_seconds or 1.0, candidates)
-    return scores

@@ -12,7 +12,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 
 from ..errors import InputError, WriteError
 from ..files import PathLike, replacing
-from .display import Screen, fitted
+from .display import FrameConverter, letterboxed
 from .frames import frames_from
 from .packets import Packets
 from .sound import RATE, sound_between
@@ -55,11 +55,11 @@ def write_video(path: PathLike, images: Iterable[np.ndarray], fps: int) -> None:
 
 def _pictures(file: Packets, start: float, end: float) -> Iterator[tuple[range, np.ndarray]]:
     """The pictures of a stretch, each with the ticks from `start` for which it is on screen."""
-    screen, since = Screen(file), 0
+    converter, since = FrameConverter(file), 0
     for shown in frames_from(file, start):
         until = round((min(shown.end, end) - start) * _TICKS)
         if until > since:
-            yield range(since, until), screen.show(shown)
+            yield range(since, until), converter.to_rgb(shown)
             since = until
         if shown.end >= end:
             return
@@ -70,7 +70,7 @@ def _frames(stream: av.VideoStream, pictures: Iterable[tuple[range, np.ndarray]]
     for ticks, image in pictures:
         shape = shape or image.shape
         frame = reformatter.reformat(
-            av.VideoFrame.from_ndarray(fitted(image, shape), "rgb24"),
+            av.VideoFrame.from_ndarray(letterboxed(image, shape), "rgb24"),
             codec.width,
             codec.height,
             "yuv420p",
@@ -93,11 +93,6 @@ def _picture_packets(stream: av.VideoStream, pictures: Iterable[tuple[range, np.
             yield packet
 
 
-def _sound_packets(stream: av.AudioStream, frames: Iterable[av.AudioFrame]) -> Iterator[av.Packet]:
-    for frame in itertools.chain(frames, [None]):
-        yield from stream.encode(frame)
-
-
 def _end_of_picture(file: Packets, end: float) -> float:
     """`end`, or where the picture ends if that is earlier."""
     if any(timed.is_picture and timed.time >= end for timed in file.read(end)):
@@ -112,9 +107,7 @@ def cut(source: PathLike, start: float, end: float, path: PathLike) -> None:
         if (first := next(pictures, None)) is None:
             raise InputError(f"{source}: has no picture from {start:g} to {end:g} s. Choose a stretch of the video.")
         with _new_mp4(path) as out:
-            rate = round(
-                min(max(1 / file.clock.frame_seconds, 1), 60)
-            )  # a hint to the encoder: frames keep their times
+            rate = round(min(max(1 / file.clock.frame_seconds, 1), 60))  # only a hint: frames keep their times
             picture = _add_picture(out, first[1].shape, rate, {"preset": "veryfast", "crf": "20", "bf": "0"})
             codec = picture.codec_context  # players guess the colours of a file that does not state them
             codec.colorspace, codec.color_range = _BT709, ColorRange.MPEG
@@ -122,6 +115,7 @@ def cut(source: PathLike, start: float, end: float, path: PathLike) -> None:
             tracks = [_picture_packets(picture, itertools.chain([first], pictures))]
             if for_sound.sound:
                 frames = sound_between(for_sound, start, _end_of_picture(for_sound, end))
-                tracks.append(_sound_packets(out.add_stream("aac", RATE, layout="stereo"), frames))
+                sound = out.add_stream("aac", RATE, layout="stereo")
+                tracks.append(packet for frame in itertools.chain(frames, [None]) for packet in sound.encode(frame))
             for packet in heapq.merge(*tracks, key=lambda packet: (packet.pts or 0) * packet.time_base):
                 out.mux(packet)
