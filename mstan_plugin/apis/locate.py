@@ -151,7 +151,7 @@ def locate(
         _save_plot(library, result.hits, images, plot)
     for number, hits in enumerate(result.hits):
         hits[:] = library.padded(sorted(hits, key=_in_time_order) if top is None else hits, pad)
-        qid = number if Path(path).is_dir() else f"{Path(path).stem}-{number}"
+        qid = f"{'search' if Path(path).is_dir() else Path(path).stem}-{number}"
         result.predictions += tables.prediction_lines(hits, qid, library.videos)
     everything = [hit for hits in result.hits for hit in hits]
     if out:

@@ -40,7 +40,7 @@ def test_index_reports_to_a_log_and_locate_needs_no_more(mstan, monkeypatch):
     listed = mstan("locate", "v", "green", "--min-score", 0, *MODEL)
     assert "Not found" not in listed and " 0.00" not in listed
     found, absent = map(json.loads, mstan("locate", "v", "red", "green", "--json", "--pad", 2, *MODEL).splitlines())
-    assert [window[:2] for window in found["pred_relevant_windows"]] == [[0, 4], [2, 9]] and found["qid"] == 0
+    assert [window[:2] for window in found["pred_relevant_windows"]] == [[0, 4], [2, 9]] and found["qid"] == "search-0"
     assert found["said"][0][:2] == [0, 4] and absent["pred_relevant_windows"] == []
 
 

@@ -57,7 +57,7 @@ def _vids(videos: Sequence[LibraryVideo]) -> dict[Path, str]:
     return stems if len(set(stems.values())) == len(videos) else {video.path: video.name for video in videos}
 
 
-def prediction_lines(hits: Hits, qid: int | str, videos: Sequence[LibraryVideo]) -> list[Prediction]:
+def prediction_lines(hits: Hits, qid: str, videos: Sequence[LibraryVideo]) -> list[Prediction]:
     """A line for each video with a hit. If there is none, one empty line."""
     by_video: dict[Path, list[Hit]] = {} if hits else {(hits.weak or videos[0]).path: []}
     for hit in hits:
