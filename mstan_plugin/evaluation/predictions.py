@@ -98,21 +98,12 @@ class _Answer(NamedTuple):
 
 
 def _has_made_up_ids(lines: list[_Line], queries: list[Query]) -> bool:
-    """Whether a search made up the qids, so that only a line's sentence tells what it answers."""
+    """Whether an annotated sentence comes under another qid than its own, as in the output of a search."""
     if not any(line.sentence for line in lines):
         return False
-    sentence_of, vid_of = {str(q.qid): tidied(q.text) for q in queries}, {str(q.qid): q.vid for q in queries}
+    sentence_of = {str(query.qid): tidied(query.text) for query in queries}
     sentences = set(sentence_of.values())
-    annotated = [line for line in lines if line.sentence in sentences]
-    if any(sentence_of.get(line.qid) != line.sentence for line in annotated):
-        return True
-    # `locate` numbers its sentences from 0, as the annotations may happen to. Then only its videos show a search.
-    numbers = {sentence: str(i) for i, sentence in enumerate(dict.fromkeys(line.sentence for line in lines))}
-    if not annotated or "" in numbers or any(line.qid != numbers[line.sentence] for line in lines):
-        return False
-    stems = {parse_name(query.vid).stem for query in queries}
-    strays = any(line.qid not in vid_of or not same_video(line.vid, vid_of[line.qid]) for line in lines)
-    return strays and any(parse_name(line.vid).stem in stems for line in lines)
+    return any(line.sentence in sentences and line.sentence != sentence_of.get(line.qid) for line in lines)
 
 
 def _warn_of(lines: list[_Line], message: str) -> None:

@@ -1,7 +1,11 @@
 """`mstan eval` on what `mstan locate --json` prints for a folder."""
 
+import json
+from pathlib import Path
+
 import pytest
 from helpers import write_jsonl
+from search.colours import film, use_colours
 
 import mstan_plugin
 from mstan_plugin import InputError, InputWarning
@@ -20,13 +24,33 @@ def evaluate(labels, found):
     return mstan_plugin.evaluate(write_jsonl("labels.jsonl", annotations), write_jsonl("found.jsonl", lines))
 
 
-@pytest.mark.parametrize("qids", [(None, None, None), ("x", "y", "z"), (2, 1, 0), (0, 2, 1)])
+@pytest.mark.parametrize("qids", [(None, None, None), ("x", "y", "z"), (2, 1, 0), (0, 2, 1), (0, 1, 2)])
 def test_a_search_answers_each_query_with_its_sentence(qids):
     labels = zip(qids, ("a.mp4", "cam/b.mp4", "c"), ("a door opens", "A door  opens", "a car"), strict=True)
-    found = [(0, "cam/b", "A door opens.", RIGHT, [20, 30, 0.1]), (0, "a", "A door opens.", [0, 10, 0.8])]
-    report = evaluate(labels, [*found, (1, "a", "a car")])
+    found = [
+        ("search-0", "cam/b", "A door opens.", RIGHT, [20, 30, 0.1]),
+        ("search-0", "a", "A door opens.", [0, 10, 0.8]),
+        ("search-1", "a", "a car"),
+    ]
+    report = evaluate(labels, found)
     assert report["corpus"] and report["missing"] == 1
     assert [report[f"moment/R{n}@0.7"] for n in (1, 10)] == pytest.approx([100 / 3, 200 / 3])
+
+
+def test_the_output_of_locate_is_scored_over_its_folder(mstan, monkeypatch):
+    use_colours(monkeypatch)
+    film(Path("v/a.mp4"), grey=4, red=3, grey2=5)
+    film(Path("v/cam/b.mp4"), grey=6, blue=2, grey2=4)
+    film(Path("v/unlabelled.mp4"), grey=2, green=4, grey2=6)
+    labels = [  # numbered in the order in which they are searched for
+        {"qid": 0, "vid": "a.mp4", "query": "red", "start": 4, "end": 7},
+        {"qid": 1, "vid": "b", "query": "blue", "start": 6, "end": 8},
+        {"qid": 2, "vid": "a.mp4", "query": "green", "start": 2, "end": 6},  # found then, but in another video
+    ]
+    Path("found.jsonl").write_text(mstan("locate", "v", "red", "blue", "green", "--extractor", "Colours", "--json"))
+    report = json.loads(mstan("eval", write_jsonl("labels.jsonl", labels), "found.jsonl", "--videos", "v", "--json"))
+    assert (report["corpus"], report["missing"], mstan.err) == (True, 0, "")
+    assert [report[name] for name in ("video/R100", "moment/R1@0.7")] == pytest.approx([200 / 3, 200 / 3])
 
 
 def test_a_qid_is_not_scored_against_another_sentence():
@@ -42,7 +66,8 @@ def test_a_qid_is_not_scored_against_another_sentence():
 def test_hits_in_videos_without_labels_are_misses():
     report = evaluate([(None, "a", "a door")], [(0, "x", "a door", RIGHT)])
     assert (report["corpus"], report["video/R100"], report["missing"]) == (True, 0, 0)
-    report = evaluate([(0, "a", "a door"), (1, "b", "a car")], [(0, "x", "a door", RIGHT), (1, "b", "a car", RIGHT)])
+    found = [("search-0", "x", "a door", RIGHT), ("search-1", "b", "a car", RIGHT)]
+    report = evaluate([(0, "a", "a door"), (1, "b", "a car")], found)
     assert report["moment/R100@0.5"] == 50
 
 
