@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,14 @@ def is_config(argument: str) -> bool:
     if argument.endswith(".py"):
         return True
     return not os.path.exists(argument) and bool(difflib.get_close_matches(argument, shipped_configs(), 1, 0.8))
+
+
+def nested_values(config: Any) -> Iterator[Any]:
+    """A config and every value in it, however deep, each dict or list before its contents."""
+    yield config
+    if isinstance(config, Mapping | list | tuple):
+        for value in config.values() if isinstance(config, Mapping) else config:
+            yield from nested_values(value)
 
 
 def _look_for_modules_in(folders: Iterable[PathLike]) -> None:

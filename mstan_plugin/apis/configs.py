@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
 
+from ..config import nested_values
 from ..datasets import papers
 from ..datasets.readers.durations import duration_files
 from ..datasets.wrappers import annotation_splits, dataset_configs
@@ -20,7 +21,7 @@ from ..features import rows
 from ..features.recipe import Recipe
 from ..features.streams import listed
 from ..files import PathLike, check_output, walk
-from ..video import discovery
+from ..video import formats
 from .data import Data
 
 _VALIDATION_SHARE = 0.1
@@ -119,15 +120,13 @@ def set_show_dir(cfg: Config, folder: PathLike, checkpoint: ModelCheckpoint | No
     cfg.custom_hooks = [*(cfg.get("custom_hooks") or []), {"type": "ExtremesHook", "folder": os.fspath(folder)}]
 
 
-def _named_files(value: Any) -> Iterator[PathLike]:
+def _named_files(config: Any) -> Iterator[PathLike]:
     """The files that the values of a config name, and those in the folders that they name."""
-    if isinstance(value, Mapping | list | tuple):
-        for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from _named_files(inner)
-    elif isinstance(value, str) and os.path.isfile(path := os.path.expanduser(papers.resolve_path(value))):
-        yield path
-    elif isinstance(value, str) and os.path.isfile(os.path.join(path, "config.json")):  # a pretrained model
-        yield from walk(path)
+    for name in (value for value in nested_values(config) if isinstance(value, str)):
+        if os.path.isfile(path := os.path.expanduser(papers.resolve_path(name))):
+            yield path
+        elif os.path.isfile(os.path.join(path, "config.json")):  # a pretrained model
+            yield from walk(path)
 
 
 def input_files(cfg: Config, checkpoint: ModelCheckpoint | None = None) -> Iterator[PathLike]:
@@ -139,7 +138,7 @@ def input_files(cfg: Config, checkpoint: ModelCheckpoint | None = None) -> Itera
     for dataset in dataset_configs(cfg, *_PARTS):
         for file in annotation_splits(dataset.get("ann_file")).values():
             yield from duration_files(papers.resolve_path(file), dataset.get("durations"))
-        for key, endings in (("features", rows.SUFFIXES), ("videos", discovery.SUFFIXES)):
+        for key, endings in (("features", rows.SUFFIXES), ("videos", formats.SUFFIXES)):
             for folder in listed(dataset.get(key) or []):
                 paths = walk(os.path.expanduser(papers.resolve_path(folder)))
                 yield from (path for path in paths if path.suffix.lower() in endings)

@@ -16,6 +16,7 @@ from mmengine.config import Config, ConfigDict
 from torch import Tensor, nn
 
 from ..compat import checkpoints
+from ..config import nested_values
 from ..errors import InputError, some
 from ..extraction.presets import Choices, choose_recipe, for_each_stream, is_named
 from ..features.checks import check_streams
@@ -39,16 +40,6 @@ def model_config(cfg: Config) -> dict:
 
 def build_model(config: dict) -> Any:
     return MODELS.build(copy.deepcopy(config), default_args={"type": "Grounder"})
-
-
-def _nested_dicts(config: Any) -> Iterator[Mapping]:
-    """Every dict in a config, however deep."""
-    if isinstance(config, Mapping):
-        yield config
-        config = list(config.values())
-    if isinstance(config, list | tuple):
-        for value in config:
-            yield from _nested_dicts(value)
 
 
 def _settings(part: Mapping, place: str) -> Iterator[tuple[str, Any]]:
@@ -161,7 +152,8 @@ class ModelCheckpoint:
     def _registered_config(self) -> dict:
         PHRASE_EXTRACTORS.import_from_location()
         registered = [*MODELS.module_dict, *PHRASE_EXTRACTORS.module_dict]
-        for part in _nested_dicts({**self.config, "data_preprocessor": None}):
+        values = nested_values({**self.config, "data_preprocessor": None})
+        for part in (value for value in values if isinstance(value, Mapping)):
             if part.get("type", "Grounder") not in registered or part.get("_scope_", "mstan_plugin") != "mstan_plugin":
                 raise InputError(
                     f"{self.path}: its model uses {part.get('type')!r}, which is not registered. Give its config too."

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from ..compat import checkpoints
 from ..compat.mmaction import import_models
+from ..config import nested_values
 from ..errors import InputError, some
 from ..registry import EXTRACTORS
 from .base import Extractor
@@ -38,13 +39,6 @@ def _config_file(config: str) -> Path:
     return path
 
 
-def _without_downloads(config: Any) -> None:
-    if isinstance(config, dict):
-        config.update({key: None for key in ("pretrained", "init_cfg") if key in config})
-        for value in config.values():
-            _without_downloads(value)
-
-
 def _lacking(config: str, error: Exception) -> InputError:
     reason = str(error.args[0]).split(". ")[0]
     return InputError(f"{config}: needs what is not installed ({reason}). Install it, or choose another recogniser.")
@@ -57,7 +51,9 @@ def _read_config(config: str) -> tuple[Config, dict, list[dict]]:
         steps = cfg.test_dataloader.dataset.pipeline
         decode = next(i for i, step in enumerate(steps) if step["type"].endswith("Decode"))
         sampling = next(step for step in steps if "clip_len" in step)
-        _without_downloads(cfg.model)
+        for part in nested_values(cfg.model):
+            if isinstance(part, dict):  # so that nothing is downloaded
+                part.update({key: None for key in ("pretrained", "init_cfg") if key in part})
     except (OSError, SyntaxError, AttributeError, StopIteration) as error:
         raise InputError(f"{config}: not a recogniser's config with a test pipeline ({error}). Check it.") from None
     return cfg, sampling, steps[decode + 1 :]

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from ..errors import InputError, InputWarning, some
 from ..files import PathLike, walk
-from .formats import SUFFIXES as SUFFIXES
-from .formats import is_video
+from .formats import SUFFIXES, is_video
 from .names import NameIndex, has_video_ending
 
 CLIP_NAME = re.compile(r"query\d+_rank\d+_.*_\d+\.\d-\d+\.\ds\+*\.mp4", re.DOTALL)
