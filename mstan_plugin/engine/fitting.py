@@ -9,16 +9,15 @@ from collections.abc import Iterator, Sequence
 
 from mmengine.config import Config
 
-from ..datasets import papers
+from ..datasets.grounding import GroundingDataset
 from ..datasets.wrappers import dataset_configs
 from ..errors import InputError
 from ..features.checks import rows_per_clip
 from ..features.recipe import Recipe
 from ..features.rows import FeatureError, Rows
-from ..features.streams import listed, open_streams, streams_of
+from ..features.streams import streams_of
 from ..models import SimilarityBranch
 from ..registry import MODELS
-from ..structures.query import Query
 
 _CLIP_SECONDS = 1.0  # to pool faster rows into, unless the config says otherwise
 
@@ -92,38 +91,37 @@ def fit_text_model(cfg: Config) -> None:
         branch.text_model = name
 
 
-def _spanning_lengths(cfg: Config, queries: Sequence[Query]) -> Iterator[float]:
-    """The training moments' lengths in rows, where rows span their video."""
-    for dataset in dataset_configs(cfg, "train"):
-        if not dataset.get("features"):
-            raise InputError(
-                "config: rows_span_video describes ready `features`, but `videos` are given. Give features."
-            )
-        paths = [papers.resolve_path(path) for path in listed(dataset["features"])]
-        features = open_streams(paths, dataset.get("feature_pattern"), dataset.get("feature_key"))
-        for query in queries:
-            assert query.duration
-            with contextlib.suppress(FeatureError):  # of another dataset, or reported by the checks
-                yield from (len(features[query.vid]) * (end - start) / query.duration for start, end in query.windows)
+def _spanning_lengths(dataset: GroundingDataset) -> Iterator[float]:
+    """The moments' lengths in rows, where rows span their video."""
+    for query in dataset.queries:
+        assert query.duration
+        with contextlib.suppress(FeatureError):  # the checks report it
+            yield from (len(dataset.features[query.vid]) * (b - a) / query.duration for a, b in query.windows)
 
 
-def missing_scales(cfg: Config, queries: Sequence[Query]) -> int:
+def missing_scales(cfg: Config, datasets: Sequence[GroundingDataset]) -> int:
     """How many scales `fit_scales` has to add to bring the longest moment within reach."""
     spec, neck = cfg.data_preprocessor, cfg.model.neck
     if not (cfg.get("fit_scales") and cfg.model.time_axis.type == "Window" and {"scales", "anchors"} <= neck.keys()):
         return 0
     if spec.get("rows_span_video"):
-        clips = max(_spanning_lengths(cfg, queries), default=1) / spec.get("clip_pool", 1)
+        if not all(dataset.get("features") for dataset in dataset_configs(cfg, "train")):
+            raise InputError(
+                "config: rows_span_video describes ready `features`, but `videos` are given. Give features."
+            )
+        rows = max((length for dataset in datasets for length in _spanning_lengths(dataset)), default=1)
+        clips = rows / spec.get("clip_pool", 1)
     elif (spec.get("clip_seconds") or 0) > 0:
-        clips = max(end - start for query in queries for start, end in query.windows) / spec.clip_seconds
+        windows = (window for dataset in datasets for query in dataset.queries for window in query.windows)
+        clips = max(end - start for start, end in windows) / spec.clip_seconds
     else:
         return 0
     return max(0, 1 + math.ceil(math.log2(clips / neck.anchors)) - neck.scales)
 
 
-def fit_scales(cfg: Config, queries: Sequence[Query]) -> None:
+def fit_scales(cfg: Config, datasets: Sequence[GroundingDataset]) -> None:
     """Add scales, and widen the window, until the longest training moment is within reach."""
-    if missing := missing_scales(cfg, queries):
+    if missing := missing_scales(cfg, datasets):
         neck, axis, loader = cfg.model.neck, cfg.model.time_axis, cfg.train_dataloader
         neck.scales += missing
         clips = max(axis.clips, neck.anchors * 2**neck.scales)

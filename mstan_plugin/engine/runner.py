@@ -130,7 +130,7 @@ class GroundingRunner(Runner):
         if training or checkpoint is None:
             fitting.fit_text_model(cfg)
         if datasets and fit_scales:
-            fitting.fit_scales(cfg, [query for dataset in datasets for query in dataset.queries])
+            fitting.fit_scales(cfg, datasets)
             self._train_dataloader["batch_size"] = cfg.train_dataloader.batch_size
 
     def build_model(self, model: Any) -> nn.Module:

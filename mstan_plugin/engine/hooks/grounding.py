@@ -65,8 +65,7 @@ class GroundingHook(Hook):
     def before_train(self, runner: Runner) -> None:
         for scheduler, end in self._schedule_ends:
             resume.extend_schedule(scheduler, end)
-        queries = loop_queries(runner.train_loop)
-        if queries and fitting.missing_scales(runner.cfg, queries):
+        if loop_queries(runner.train_loop) and fitting.missing_scales(runner.cfg, loop_datasets(runner.train_loop)):
             raise InputError(
                 "config: fit_scales has scales to add, which MMEngine's own Runner cannot do. "
                 "Use mstan_plugin.train, or RUNNERS.build(cfg) in place of Runner.from_cfg(cfg)."
