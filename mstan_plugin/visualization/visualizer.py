@@ -16,11 +16,16 @@ from ..video.decoding import thumbnails
 from . import figure
 
 
-def picture(data_sample: GroundingDataSample, query: int, video: PathLike | None = None) -> np.ndarray:
+def picture(
+    data_sample: GroundingDataSample, query: int, video: PathLike | None = None, caption: str = ""
+) -> np.ndarray:
     """One query as RGB: frames if there is a video file, timeline, maps and phrases."""
     scored, prediction = data_sample.all_scores.trimmed(), data_sample.predictions[query]
     frames = thumbnails(video, figure.frame_times(scored, prediction)) if video else []
-    return figure.to_image(figure.draw(scored, query, prediction, frames))
+    drawing = figure.draw(scored, query, prediction, frames)
+    if caption:
+        drawing.supxlabel(caption, fontsize=9, parse_math=False)
+    return figure.to_image(drawing)
 
 
 def image_format(path: PathLike) -> str:

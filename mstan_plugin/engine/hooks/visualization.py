@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -16,21 +15,16 @@ from ...evaluation import protocol
 from ...extraction.source import VideoFeatures
 from ...files import PathLike
 from ...registry import HOOKS
-from ...structures.data_sample import GroundingDataSample
 from ...structures.query import Query
-from ...video.decoding import thumbnails
 from ..runner_state import loop_datasets, loop_queries
 
 _COUNT = 10
 
 
 class _Case(NamedTuple):
-    """A query, with its data sample until it is drawn and its picture after."""
-
     closeness: float
     query: Query
-    data_sample: GroundingDataSample | None = None
-    image: np.ndarray | None = None
+    content: Any  # its data sample until it is drawn, and its picture after
 
 
 def picture_files(folder: PathLike, kind: str) -> list[Path]:
@@ -54,18 +48,12 @@ def _video_file(runner: Runner, vid: str) -> Path | None:
 
 
 def _draw(case: _Case, video: Path | None) -> _Case:
-    from ...visualization import figure
+    from ...visualization.visualizer import picture
 
-    assert case.data_sample
-    query, index = case.query, case.data_sample.sample.queries.index(case.query)
-    scored, prediction = case.data_sample.all_scores.trimmed(), case.data_sample.predictions[index]
-    frames = thumbnails(video, figure.frame_times(scored, prediction)) if video else []
-    drawing = figure.draw(scored, index, prediction, frames)
-    found = prediction["pred_relevant_windows"][:1]
-    iou = protocol.per_query([query.windows], [found])["mIoU"][0] / 100
+    closeness, query, data_sample = case
     split = f" of {query.split}" if query.split else ""
-    drawing.supxlabel(f"IoU {iou:.2f}, query {query.qid}{split}, video {query.vid}", fontsize=9, parse_math=False)
-    return _Case(case.closeness, query, image=figure.to_image(drawing))
+    caption = f"IoU {max(0.0, closeness):.2f}, query {query.qid}{split}, video {query.vid}"
+    return case._replace(content=picture(data_sample, data_sample.sample.queries.index(query), video, caption))
 
 
 @HOOKS.register_module()
@@ -103,6 +91,5 @@ class ExtremesHook(Hook):
             half = len(cases) // 2
             for kind, chosen in (("worst", cases[:half]), ("best", cases[half:][::-1])):
                 for path, case in zip(picture_files(self.folder, kind), chosen, strict=False):
-                    assert case.image is not None
-                    save_image(case.image, path)
+                    save_image(case.content, path)
             self.notes = [f"Pictures of the {half} worst and the {len(cases) - half} best queries are in {self.folder}"]
