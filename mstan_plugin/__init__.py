@@ -6,10 +6,6 @@ from typing import Any
 from .errors import InputError, InputWarning
 
 __version__ = "0.3.0"
-__all__ = [
-    "GroundingInferencer", "Hit", "InputError", "InputWarning", "Library", "__version__", "check", "check_config",
-    "evaluate", "extract", "index", "locate", "test", "train",
-]  # fmt: skip
 
 _MODULES = {
     "GroundingInferencer": "apis.inferencer",
@@ -24,6 +20,7 @@ _MODULES = {
     "test": "apis.runs",
     "train": "apis.runs",
 }
+__all__ = ["InputError", "InputWarning", "__version__", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

@@ -16,8 +16,15 @@ import xxhash
 from .errors import InputWarning, WriteError
 from .files import PathLike, remove_abandoned, replacing, walk
 
+KINDS = {
+    "features": "videos' features",
+    "indexes": "libraries' indexes",
+    "transcripts": "Whisper's transcripts",
+    "words": "parsed word vectors",
+    "texts": "embeddings of labels' sentences",
+    "fingerprints": "files' fingerprints",
+}
 # The folder may be one that holds other things too, so only files named as ours count.
-_KINDS = ("features", "words", "texts", "fingerprints", "indexes", "transcripts")
 _OURS = re.compile(r"[0-9a-f]{32}(\.npz|\.sqlite)?")
 _COMPANIONS = ("-wal", "-shm", "-lock")  # of an SQLite file
 _CLOCK_STEP_SECONDS = 2  # of the coarsest file systems
@@ -90,7 +97,7 @@ def folder_fingerprint(folder: PathLike) -> str:
 def entries() -> list[CacheEntry]:
     """What the cache holds, the longest unused first."""
     found = []
-    for kind in _KINDS:
+    for kind in KINDS:
         for path in walk(root() / kind):
             if _OURS.fullmatch(path.name):
                 with contextlib.suppress(FileNotFoundError):
@@ -111,7 +118,7 @@ def prune(unused_days: float | None = None, max_gb: float | None = None) -> list
         unused_days: Delete what has not been used for this long.
         max_gb: Delete until no more than this is left.
     """
-    for kind in _KINDS:
+    for kind in KINDS:
         for folder, _, _ in os.walk(root() / kind):
             remove_abandoned(Path(folder))
     held, deleted = entries(), []

@@ -18,7 +18,7 @@ class Pictures:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._paths: dict[str, Path] = {}
+        self.paths: dict[str, Path] = {}
 
     def add(self, data: bytes) -> str:
         Image.init()
@@ -32,8 +32,5 @@ class Pictures:
         path = self._folder / picture / f"picture.{ending}"
         with replacing(path) as scratch:
             scratch.write_bytes(data)
-        self._paths[picture] = path
+        self.paths[picture] = path
         return picture
-
-    def get(self, picture: str) -> Path | None:
-        return self._paths.get(picture)

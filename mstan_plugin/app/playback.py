@@ -3,7 +3,6 @@
 import math
 import os
 import threading
-import weakref
 from pathlib import Path
 
 from .. import cache
@@ -51,18 +50,16 @@ class Pieces:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock, self._turns = threading.Lock(), threading.Semaphore(_AT_ONCE)
-        self._making: weakref.WeakValueDictionary[Path, threading.Lock] = weakref.WeakValueDictionary()
-        self._kept: dict[Path, None] = {}  # in order of use
+        self._kept: dict[Path, threading.Lock] = {}  # in order of use
 
     def _use(self, piece: Path) -> threading.Lock:
         """Note a piece as the latest, and return the lock under which it is made."""
         with self._lock:
-            self._kept.pop(piece, None)
-            self._kept[piece] = None
+            self._kept[piece] = self._kept.pop(piece, None) or threading.Lock()
             for old in list(self._kept)[:-_KEPT_PIECES]:
                 del self._kept[old]
                 old.unlink(missing_ok=True)
-            return self._making.setdefault(piece, threading.Lock())
+            return self._kept[piece]
 
     def get(self, video: Path, duration: float, index: int) -> Path:
         start = index * PIECE_SECONDS

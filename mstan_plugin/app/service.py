@@ -72,7 +72,7 @@ class Service:
         raise HTTPException(404, "There is no such video. It was removed, or it was an upload to an earlier run.")
 
     def picture(self, picture_id: str) -> Path:
-        if path := self.pictures.get(picture_id):
+        if path := self.pictures.paths.get(picture_id):
             return path
         raise HTTPException(404, "That picture is no longer here. Choose it again.")
 

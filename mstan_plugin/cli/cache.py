@@ -6,15 +6,6 @@ from typing import Any
 
 from .arguments import command, positive, print_table
 
-_KINDS = {
-    "features": "videos' features",
-    "indexes": "libraries' indexes",
-    "transcripts": "Whisper's transcripts",
-    "words": "parsed word vectors",
-    "texts": "embeddings of labels' sentences",
-    "fingerprints": "files' fingerprints",
-}
-
 
 def show(args: argparse.Namespace) -> None:
     """Show the size of the cache of features, or prune it."""
@@ -24,7 +15,7 @@ def show(args: argparse.Namespace) -> None:
 
     pruning = args.prune is not None or args.max_gb is not None
     deleted = cache.prune(args.prune, args.max_gb) if pruning else []
-    held = {kind: {"files": 0, "bytes": 0} for kind in _KINDS}
+    held = {kind: {"files": 0, "bytes": 0} for kind in cache.KINDS}
     for entry in cache.entries():
         held[entry.kind]["files"] += 1
         held[entry.kind]["bytes"] += entry.size
@@ -34,7 +25,7 @@ def show(args: argparse.Namespace) -> None:
     if pruning:
         print(f"Deleted {len(deleted):,} files, {decimal(sum(entry.size for entry in deleted))}.")
     print(f"{cache.root()}: {decimal(sum(own['bytes'] for own in held.values()))}\n")
-    rows = ([_KINDS[kind], f"{own['files']:,}", decimal(own["bytes"])] for kind, own in held.items())
+    rows = ([cache.KINDS[kind], f"{own['files']:,}", decimal(own["bytes"])] for kind, own in held.items())
     print_table(["holds", "files", "size"], rows)
 
 

@@ -29,31 +29,24 @@ def _id(text: str) -> bytes:
     return xxhash.xxh3_128_digest(text.encode(errors="surrogatepass"))
 
 
-class _EmbeddingDatabase:
-    """One encoder's embeddings in the cache. If that is full, read-only or damaged, they are only made again."""
+def _read(path: Path, texts: Iterable[str]) -> dict[str, Tensor]:
+    found = {}
+    with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path, timeout=60)) as database:
+        for text in texts:
+            if row := database.execute("SELECT vector FROM vectors WHERE id = ?", [_id(text)]).fetchone():
+                found[text] = torch.from_numpy(np.frombuffer(row[0], np.float32).copy())
+    cache.mark_used(path)
+    return found
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
 
-    def _open(self) -> contextlib.closing[sqlite3.Connection]:
-        return contextlib.closing(sqlite3.connect(self.path, timeout=60))
-
-    def read(self, texts: Iterable[str]) -> dict[str, Tensor]:
-        found = {}
-        with contextlib.suppress(sqlite3.Error), self._open() as database:
-            for text in texts:
-                if row := database.execute("SELECT vector FROM vectors WHERE id = ?", [_id(text)]).fetchone():
-                    found[text] = torch.from_numpy(np.frombuffer(row[0], np.float32).copy())
-        cache.mark_used(self.path)
-        return found
-
-    def write(self, vectors: dict[str, Tensor]) -> None:
-        with contextlib.suppress(sqlite3.Error, OSError):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self._open() as database, database:
-                database.execute("CREATE TABLE IF NOT EXISTS vectors (id BLOB PRIMARY KEY, vector BLOB)")
-                rows = ((_id(text), vector.numpy().tobytes()) for text, vector in vectors.items())
-                database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+def _write(path: Path, vectors: dict[str, Tensor]) -> None:
+    """If the cache is full, read-only or damaged, they are only made again."""
+    with contextlib.suppress(sqlite3.Error, OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS vectors (id BLOB PRIMARY KEY, vector BLOB)")
+            rows = ((_id(text), vector.numpy().tobytes()) for text, vector in vectors.items())
+            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
 
 
 class TextEmbeddingCache(dict[str, Tensor]):
@@ -71,14 +64,14 @@ class TextEmbeddingCache(dict[str, Tensor]):
         Args:
             key: A name that changes with anything that changes the embeddings.
         """
-        database, wanted = _EmbeddingDatabase(cache.root() / "texts" / key), list(dict.fromkeys(texts))[:_MOST_TEXTS]
-        self.update(database.read(text for text in wanted if text not in self))
+        path, wanted = cache.root() / "texts" / key, list(dict.fromkeys(texts))[:_MOST_TEXTS]
+        self.update(_read(path, (text for text in wanted if text not in self)))
         missing = sorted((text for text in wanted if text not in self), key=len)  # like lengths need no padding
         with progress.bars(len(missing) > _TEXTS_AT_ONCE) as bars:
             task = bars.add_task("texts", total=len(missing))
             for first in range(0, len(missing), _TEXTS_AT_ONCE):
                 new = self._embed(missing[first : first + _TEXTS_AT_ONCE], encode, device)
-                database.write(new)
+                _write(path, new)
                 bars.advance(task, len(new))
 
     def __call__(self, texts: list[str], encode: Encode, device: torch.device) -> Tensor:
