@@ -1,14 +1,17 @@
 """`mstan eval` on what `mstan locate --json` prints for a folder."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
 from helpers import write_jsonl
-from search.colours import film, use_colours
 
 import mstan_plugin
 from mstan_plugin import InputError, InputWarning
+
+sys.path.append(str(Path(__file__).parents[1] / "search"))  # under any other name, it would be loaded twice
+from colours import film, use_colours
 
 pytestmark = pytest.mark.filterwarnings("error::mstan_plugin.InputWarning")
 RIGHT = [0, 10, 0.9]
