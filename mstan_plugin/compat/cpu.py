@@ -15,8 +15,8 @@ from torch import nn
 from ..errors import InputError
 
 
-def bfloat16(enabled: bool = True) -> torch.autocast:
-    return torch.autocast(get_device(), torch.bfloat16, enabled)
+def bfloat16() -> torch.autocast:
+    return torch.autocast(get_device(), torch.bfloat16)
 
 
 class Bf16OptimWrapper(OptimWrapper):

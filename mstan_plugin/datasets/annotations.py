@@ -44,24 +44,22 @@ class Annotations:
                 f"{self.path}: query {bare.qid} has no 'relevant_windows', nor 'start' and 'end'. Add its moment."
             )
 
+    def _remarks(self) -> Iterator[str]:
+        if self.foreign_phrases:
+            yield "its phrases are not its sentences' and are extracted anew"
+        if len(self.tiers) > 1:
+            yield f"from the tiers {some(sorted(self.tiers), 8)}"
+        if not any(query.windows for query in self.queries):
+            yield "none has a moment, so they can be answered, but not trained on or scored"
+
     @property
     def is_remarkable(self) -> bool:
         """Whether the summary says more than how many queries there are."""
-        bare = not any(query.windows for query in self.queries)
-        return bool(self.clipped or self.dropped or self.foreign_phrases or len(self.tiers) > 1 or bare)
+        return bool(self.clipped or self.dropped or any(self._remarks()))
 
     def summary(self) -> str:
-        line = (
-            f"{self.path}: {len(self.queries):,} queries; {self.clipped:,} clipped to their video, "
-            f"{len(self.dropped):,} dropped as empty or reversed"
-        )
-        if self.foreign_phrases:
-            line += "; its phrases are not its sentences' and are extracted anew"
-        if len(self.tiers) > 1:
-            line += f"; from the tiers {some(sorted(self.tiers), 8)}"
-        if not any(query.windows for query in self.queries):
-            line += "; none has a moment, so they can be answered, but not trained on or scored"
-        return line
+        mended = f"{self.clipped:,} clipped to their video, {len(self.dropped):,} dropped as empty or reversed"
+        return "; ".join([f"{self.path}: {len(self.queries):,} queries", mended, *self._remarks()])
 
     def counts(self) -> dict[str, int]:
         """What every report carries beside its scores."""

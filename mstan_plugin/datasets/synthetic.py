@@ -89,7 +89,7 @@ def annotate(vid: str, events: list[Event], rng: random.Random, most: int) -> li
     return records
 
 
-def make_dataset(root: PathLike, videos: int = 200, seconds: float = 24, longest: float = 6, seed: int = 0) -> None:
+def make_dataset(root: PathLike, videos: int = 200, seconds: float = 24, longest: float = 6) -> None:
     """Write `videos/`, `words.txt` with random word vectors, and the annotations.
 
     These are `train`, `val` and `test.jsonl`, and the test videos' phrases as queries of their
@@ -99,7 +99,7 @@ def make_dataset(root: PathLike, videos: int = 200, seconds: float = 24, longest
         seconds: The least length of a video.
         longest: The most seconds that an action lasts.
     """
-    root, rng = Path(root), random.Random(seed)
+    root, rng = Path(root), random.Random(0)
     for split, count in {"train": videos, "val": math.ceil(videos / 4), "test": math.ceil(videos / 4)}.items():
         records = []
         for vid in (f"{split}{i:04d}" for i in range(count)):
