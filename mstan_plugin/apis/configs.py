@@ -42,7 +42,6 @@ def set_annotations(cfg: Config, part: str, files: PathLike | Sequence[PathLike]
 
 
 def hold_out_validation(cfg: Config) -> None:
-    """Validate on a share of the training videos."""
     train = next(dataset_configs(cfg, "train"))
     train["holdout"] = _VALIDATION_SHARE
     for dataset in dataset_configs(cfg, "val"):

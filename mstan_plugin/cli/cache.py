@@ -1,5 +1,3 @@
-"""The command that shows and prunes the cache."""
-
 import argparse
 import json
 from typing import Any

@@ -1,5 +1,3 @@
-"""The command that serves the web page."""
-
 import argparse
 import importlib.util
 from typing import Any

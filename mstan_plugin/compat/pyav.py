@@ -1,5 +1,3 @@
-"""Workarounds for PyAV."""
-
 import math
 import struct
 

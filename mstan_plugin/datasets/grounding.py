@@ -1,5 +1,3 @@
-"""The dataset: videos with their queries."""
-
 import copy
 import dataclasses
 import hashlib

@@ -1,5 +1,3 @@
-"""Transforms for a dataset's `pipeline`."""
-
 import dataclasses
 import zlib
 

@@ -85,11 +85,7 @@ def _migrate(contents: dict) -> None:
 
 
 class ModelCheckpoint:
-    """Loads, verifies, builds and saves.
-
-    Args:
-        contents: What the file holds. An older format is migrated in place, so that a Runner loads the new one.
-    """
+    """The `contents` of a file. An older format is migrated in place, so that a Runner loads the new one."""
 
     def __init__(self, contents: Any, path: PathLike) -> None:
         if not isinstance(contents, dict) or KEY not in contents:

@@ -49,7 +49,6 @@ def _settings(text: str) -> dict[str, str]:
 
 
 def check_resume(checkpoint: dict, path: PathLike, config_text: str, digest: str, schedulers: list) -> None:
-    """Refuse what resuming cannot apply."""
     advice = "To train on from its weights, set load_from in `cfg_options`, and leave out `resume`."
     if "optimizer" not in checkpoint:
         raise InputError(f"{path}: holds no optimiser, so it cannot be resumed. {advice}")

@@ -1,5 +1,3 @@
-"""What every extractor is."""
-
 from typing import Any
 
 import numpy as np

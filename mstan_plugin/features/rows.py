@@ -101,7 +101,6 @@ def reading(place: str) -> Iterator[None]:
 
 
 def choose_array(shapes: Mapping[str, tuple], key: str | None, place: str) -> str:
-    """The name of the array that holds the features."""
     if key:
         choices, problem = [key] if key in shapes else [], f"no array {key!r}"
     else:

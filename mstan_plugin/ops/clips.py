@@ -34,5 +34,4 @@ def batched(clips: Tensor, lengths: list[int]) -> Tensor:
 
 
 def ceil_div(count: int, size: int) -> int:
-    """How many pieces of `size` it takes to hold `count`."""
     return (count + size - 1) // size

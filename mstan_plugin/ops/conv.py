@@ -43,8 +43,6 @@ _GPU = Costs(3e10, 200, 400, 800)  # 300 TFLOP/s in TF32, 3 TB/s, and 8 microsec
 
 
 class ConvShape(NamedTuple):
-    """The shape of one convolution."""
-
     batch: int
     channels: Pair  # in, out
     axes: tuple[Axis, Axis]
@@ -87,7 +85,6 @@ def _transform_cost(shape: ConvShape, size: Pair, rows: int, columns: int, count
 
 
 def spectrum_cost(shape: ConvShape, size: Pair) -> float:
-    """The cost of making the kernel's spectrum."""
     return _transform_cost(shape, size, shape.axes[0].kernel, shape.axes[1].kernel, math.prod(shape.channels))
 
 

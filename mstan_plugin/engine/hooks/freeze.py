@@ -1,5 +1,3 @@
-"""Freezing a part of the model for the first epochs."""
-
 import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner

@@ -1,5 +1,3 @@
-"""The hook that checks a run and makes it repeatable."""
-
 import contextlib
 import math
 import random

@@ -1,5 +1,3 @@
-"""A step in the weight of one loss."""
-
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 

@@ -1,5 +1,3 @@
-"""Pictures of score maps during training."""
-
 from collections.abc import Sequence
 from typing import Any
 

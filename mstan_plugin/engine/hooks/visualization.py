@@ -1,5 +1,3 @@
-"""Pictures of a test's worst and best queries."""
-
 import contextlib
 import os
 from collections.abc import Iterable, Sequence

@@ -1,5 +1,3 @@
-"""TRM's phrase branch."""
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn

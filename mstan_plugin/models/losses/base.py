@@ -1,5 +1,3 @@
-"""What the losses share."""
-
 from torch import Tensor, nn
 
 from ...structures.maps import Scores, Targets

@@ -1,5 +1,3 @@
-"""What every neck is."""
-
 from torch import Tensor, nn
 
 from ...structures.maps import MomentMap
