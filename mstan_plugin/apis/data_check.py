@@ -16,7 +16,7 @@ from ..files import PathLike
 from ..video.discovery import VideoFolder
 from .data import Data
 
-_LENGTH_SECONDS = checks.spare_seconds(1.0)  # by which a label's duration may differ from its video's
+_DURATION_TOLERANCE = checks.length_tolerance(1.0)  # by which a label's duration may differ from its video's
 
 
 class DataChecker:
@@ -58,7 +58,7 @@ class DataChecker:
     def check_videos(self, durations: Mapping[str, float | None]) -> None:
         for vid, seconds in self.measure(dict.fromkeys(durations, 0.0)).items():
             stated = durations[vid] or seconds
-            if vid not in self.problems and abs(stated - seconds) > _LENGTH_SECONDS:
+            if vid not in self.problems and abs(stated - seconds) > _DURATION_TOLERANCE:
                 self.problems[vid] = FeatureError(
                     f"{self.data.videos}: {vid} lasts {seconds:g} s, but its labels say {stated:g} s. Correct them.",
                     "wrong_length",

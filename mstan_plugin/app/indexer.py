@@ -9,22 +9,22 @@ from ..errors import InputError, InputWarning
 from ..progress import Progress
 from ..search.library import Library
 
-_PATIENCE_SECONDS = 10  # for an update to stop, which it cannot while a model downloads
+_JOIN_TIMEOUT_SECONDS = 10  # for an update to stop, which it cannot while a model downloads
 
 
 class Indexer:
     """Runs a library's updates on a thread, one after another.
 
     Args:
-        afterwards: Is called after each.
+        on_update: Is called after each.
 
     Attributes:
         progress: Of the update that is running, once it has taken a step.
         error: What ended the last update early. A broken video does not.
     """
 
-    def __init__(self, library: Library, afterwards: Callable[[], None]) -> None:
-        self._library, self._afterwards = library, afterwards
+    def __init__(self, library: Library, on_update: Callable[[], None]) -> None:
+        self._library, self._on_update = library, on_update
         self._lock, self._cancel = threading.Lock(), threading.Event()
         self._thread: threading.Thread | None = None
         self._is_wanted = False
@@ -50,7 +50,7 @@ class Indexer:
     def close(self) -> None:
         self.stop()
         if self._thread:
-            self._thread.join(_PATIENCE_SECONDS)
+            self._thread.join(_JOIN_TIMEOUT_SECONDS)
 
     def _take_request(self) -> bool:
         with self._lock:
@@ -66,7 +66,7 @@ class Indexer:
             self.error = None
             try:
                 errors = self._library.update(self._note, self._cancel).errors
-                self._afterwards()
+                self._on_update()
             except InputError as error:
                 self.error, errors = str(error), [error]
             except Exception as error:  # or the page would wait for ever

@@ -12,7 +12,7 @@ from ..video.writer import cut
 PIECE_SECONDS = 10
 _SHORTEST_PIECE = 1  # second; less joins the piece before
 _KEPT_PIECES = 100
-_AT_ONCE = 2  # conversions
+_MAX_CONVERSIONS = 2
 _LATEST_START = 0.1  # seconds; browsers differ on where a file with a later one begins
 # What every browser plays: a container's media type, its pictures and its sounds.
 _MP4 = "video/mp4", {"h264"}, {"aac", "mp3"}
@@ -49,7 +49,7 @@ class Pieces:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._lock, self._turns = threading.Lock(), threading.Semaphore(_AT_ONCE)
+        self._lock, self._semaphore = threading.Lock(), threading.Semaphore(_MAX_CONVERSIONS)
         self._kept: dict[Path, threading.Lock] = {}  # in order of use
 
     def _use(self, piece: Path) -> threading.Lock:
@@ -67,6 +67,6 @@ class Pieces:
         piece = self._folder / f"{cache.key_of(os.fspath(video), cache.stamp(video), index)}.mp4"
         with self._use(piece):
             if not piece.exists():
-                with self._turns:
+                with self._semaphore:
                     cut(video, start, end, piece)
         return piece

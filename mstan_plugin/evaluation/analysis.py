@@ -16,7 +16,7 @@ _RESAMPLES = 1000
 BREAKDOWNS = ("complexity", "length", "position")
 
 
-def resampled(scores: Sequence[np.ndarray], queries: Sequence[Query]) -> np.ndarray:
+def bootstrap_means(scores: Sequence[np.ndarray], queries: Sequence[Query]) -> np.ndarray:
     """The means (resamples, scores) of a bootstrap. Videos are drawn whole, since their queries are not independent.
 
     The same queries give the same draws, so two models' results can be subtracted.
@@ -29,14 +29,14 @@ def resampled(scores: Sequence[np.ndarray], queries: Sequence[Query]) -> np.ndar
     return totals[:, :-1] / totals[:, -1:]
 
 
-def over_seeds(seeds: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    """The mean of what `resampled` gave for each seed. Seeds are drawn too, or a lucky one would pass for a gain."""
+def bootstrap_seeds(seeds: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    """The mean of what `bootstrap_means` gave for each seed. Seeds are drawn too, or a lucky one would pass for a gain."""
     # One fewer than there are, which makes up for how little a few seeds vary about their own mean.
     drawn = random.integers(len(seeds), size=(max(1, len(seeds) - 1), _RESAMPLES))
     return np.stack(seeds)[drawn, np.arange(_RESAMPLES)].mean(0)
 
 
-def bounds(names: Iterable[str], means: np.ndarray) -> dict[str, list[float]]:
+def confidence_intervals(names: Iterable[str], means: np.ndarray) -> dict[str, list[float]]:
     """The 95% interval of each score, from its resampled means."""
     return dict(zip(names, np.percentile(means, [2.5, 97.5], axis=0).T.tolist(), strict=True))
 

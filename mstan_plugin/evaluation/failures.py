@@ -19,7 +19,7 @@ def _as_text(value: Any) -> Any:
 
 def _rows(evaluation: Evaluation, seed: Predictions) -> Iterator[dict[str, Any]]:
     for index, (query, iou) in enumerate(zip(evaluation.queries, evaluation.ious(seed).tolist(), strict=True)):
-        truth = max(query.windows, key=lambda window: protocol.closeness([window], seed.best[index]))
+        truth = max(query.windows, key=lambda window: protocol.generalised_iou([window], seed.best[index]))
         found = ("", "") if seed.missing[index] else seed.best[index].tolist()
         row = {"qid": query.qid, "vid": query.vid, "query": query.text, "true_start": truth[0], "true_end": truth[1]}
         row |= {"pred_start": found[0], "pred_end": found[1], "iou": round(iou, 6)}
@@ -52,6 +52,6 @@ def worst_queries(evaluation: Evaluation, count: int) -> list[int]:
     limit = np.sort(ious)[:count][-1]
 
     def badness(index: int) -> tuple[float, float]:
-        return ious[index], sum(protocol.closeness(evaluation.truths[index], seed.best[index]) for seed in seeds)
+        return ious[index], sum(protocol.generalised_iou(evaluation.truths[index], seed.best[index]) for seed in seeds)
 
     return sorted(np.flatnonzero(ious <= limit).tolist(), key=badness)[:count]

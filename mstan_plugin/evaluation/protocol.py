@@ -13,7 +13,7 @@ TOP = 10
 CORPUS_RANKS = (1, 10, 100)
 CORPUS_IOUS = (0.5, 0.7)
 _MAP_IOUS = np.linspace(0.5, 0.95, 10)
-_QUERIES_AT_ONCE = 50_000
+_CHUNK_QUERIES = 50_000
 _TOLERANCE = 1e-9  # so that rounding never decides a tie
 
 Windows = Sequence[Sequence[float]]  # each a start, an end and perhaps a score
@@ -31,7 +31,7 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return overlap / ((a[..., 1] - a[..., 0]) + (b[..., 1] - b[..., 0]) - overlap).clip(min=1e-12)
 
 
-def closeness(truth: Windows, found: Sequence[float] | np.ndarray) -> float:
+def generalised_iou(truth: Windows, found: Sequence[float] | np.ndarray) -> float:
     """A moment's best IoU or, below 0, how far it is from any annotated window (the generalised IoU)."""
     start, end = found[:2]
     return max((min(b, end) - max(a, start)) / (max(b, end) - min(a, start)) for a, b, *_ in truth)
@@ -72,7 +72,7 @@ def _ious(truths: Sequence[Windows], predicted: np.ndarray) -> Iterator[tuple[np
     counts = np.array([len(windows) for windows in truths])
     for count in np.unique(counts):  # so that one query with many windows pads no other
         alike = np.flatnonzero(counts == count)
-        for group in np.array_split(alike, 1 + len(alike) // _QUERIES_AT_ONCE):
+        for group in np.array_split(alike, 1 + len(alike) // _CHUNK_QUERIES):
             yield group, iou(predicted[group, :, None], _padded([truths[i] for i in group.tolist()], count)[:, None])
 
 

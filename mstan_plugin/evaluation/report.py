@@ -49,9 +49,11 @@ class Evaluation:
             names = list(seeds[0])
             values = [[scores[name][mask] for name in names] for scores in seeds]
             means = np.array([[column.mean() for column in seed] for seed in values])
-            resampled[model] = analysis.over_seeds([analysis.resampled(seed, chosen) for seed in values], random)
+            resampled[model] = analysis.bootstrap_seeds(
+                [analysis.bootstrap_means(seed, chosen) for seed in values], random
+            )
             models[model] = dict(zip(names, means.mean(0).tolist(), strict=True)) | {
-                "intervals": analysis.bounds(names, resampled[model]),
+                "intervals": analysis.confidence_intervals(names, resampled[model]),
                 "missing": max(int(seed.missing[mask].sum()) for seed in self.seeds[model]),
                 "seeds": len(seeds),
             }
@@ -60,7 +62,7 @@ class Evaluation:
         first, *others = models
         differences = {
             model: {name: models[model][name] - models[first][name] for name in names}
-            | {"intervals": analysis.bounds(names, resampled[model] - resampled[first])}
+            | {"intervals": analysis.confidence_intervals(names, resampled[model] - resampled[first])}
             for model in others
         }
         return {"queries": len(chosen), **models[first], "models": models, "differences": differences}

@@ -71,7 +71,7 @@ class HuggingFace(Extractor):
     def tune_for_cpu(self, bf16: bool) -> None:
         if self.model.num_parameters() < WORTH_TUNING:
             return
-        # Only the products take bf16. Summing the layers in it too would leave a few frames at a cosine below 0.99.
+        # Only the matmuls take bf16. Summing the layers in it too would leave a few frames at a cosine below 0.99.
         dtype = torch.bfloat16 if bf16 and has_bf16() else torch.float32
         layers = getattr(getattr(self.model.vision_model, "encoder", None), "layers", [])
         if has_onednn(next(self.parameters()), dtype):

@@ -21,7 +21,7 @@ from ..ops.devices import send
 from ..video.decoding import Video
 from .base import Extractor
 
-_MOST_DECODERS = 16
+_MAX_DECODERS = 16
 _BATCHES_AHEAD = 3
 
 
@@ -72,7 +72,7 @@ def _decoded(extractor: Extractor, paths: list[Path], ahead: int) -> Generator[_
         made.put(job)
 
     # Each decoder has threads of its own too.
-    with ThreadPoolExecutor(min(max(2, (os.cpu_count() or 1) // 2), _MOST_DECODERS)) as pool:
+    with ThreadPoolExecutor(min(max(2, (os.cpu_count() or 1) // 2), _MAX_DECODERS)) as pool:
         tasks, unfinished = [pool.submit(decode, _Job(path)) for path in paths], len(paths)
         try:
             while unfinished:

@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
     fresh: bool = False
 
 
-class _Tally:
+class _ProgressTracker:
     """Makes `Progress` of the seconds that are done in each video."""
 
     def __init__(self, durations: dict[Path, float], progress: OnProgress) -> None:
@@ -133,10 +133,10 @@ class FeatureSource(Source):
             return
         todo, extractor = {paths[0]: fingerprint for fingerprint, paths in copies.items()}, self.extractor
         with contextlib.nullcontext(progress) if progress else progress_display() as report:
-            tally = _Tally({video: durations[video] for video in todo}, report)
-            for video, made in pipeline.extract(extractor, todo, self.device, tally):
+            tracker = _ProgressTracker({video: durations[video] for video in todo}, report)
+            for video, made in pipeline.extract(extractor, todo, self.device, tracker):
                 result = made if isinstance(made, InputError) else self._keep(video, todo[video], made)
-                tally.videos += 1
+                tracker.videos += 1
                 yield from (Outcome(copy, result, fresh=copy == video) for copy in copies[todo[video]])
 
 

@@ -14,8 +14,8 @@ from .. import cache, progress
 from ..ops.devices import send, without_autocast
 
 Encode = Callable[[list[str]], Tensor]
-_MOST_TEXTS = 500_000
-_TEXTS_AT_ONCE = 512
+_MAX_TEXTS = 500_000
+_BATCH_SIZE = 512
 
 
 def weights_digest(encoder: nn.Module) -> str:
@@ -64,18 +64,18 @@ class TextEmbeddingCache(dict[str, Tensor]):
         Args:
             key: A name that changes with anything that changes the embeddings.
         """
-        path, wanted = cache.root() / "texts" / key, list(dict.fromkeys(texts))[:_MOST_TEXTS]
+        path, wanted = cache.root() / "texts" / key, list(dict.fromkeys(texts))[:_MAX_TEXTS]
         self.update(_read(path, (text for text in wanted if text not in self)))
         missing = sorted((text for text in wanted if text not in self), key=len)  # like lengths need no padding
-        with progress.bars(len(missing) > _TEXTS_AT_ONCE) as bars:
+        with progress.bars(len(missing) > _BATCH_SIZE) as bars:
             task = bars.add_task("texts", total=len(missing))
-            for first in range(0, len(missing), _TEXTS_AT_ONCE):
-                new = self._embed(missing[first : first + _TEXTS_AT_ONCE], encode, device)
+            for first in range(0, len(missing), _BATCH_SIZE):
+                new = self._embed(missing[first : first + _BATCH_SIZE], encode, device)
                 _write(path, new)
                 bars.advance(task, len(new))
 
     def __call__(self, texts: list[str], encode: Encode, device: torch.device) -> Tensor:
-        if len(self) > 2 * _MOST_TEXTS:
+        if len(self) > 2 * _MAX_TEXTS:
             self.clear()
         if new := [text for text in dict.fromkeys(texts) if text not in self]:
             self._embed(new, encode, device)

@@ -16,7 +16,7 @@ from .streams import Stream, streams_of
 
 # An extractor may drop or pad its last window, which is a row or two, or 64 frames at 25 fps if windows
 # overlap. Published durations are off by a fraction of a second. None of this grows with the video.
-_SPARE_ROWS, _SPARE_SECONDS = 2, 3.0
+_TOLERANCE_ROWS, _TOLERANCE_SECONDS = 2, 3.0
 
 
 class Expected(NamedTuple):
@@ -24,7 +24,7 @@ class Expected(NamedTuple):
 
     Attributes:
         streams: Where a model says what they are. The rate and the recipe are the first one's.
-        leads: Whether this is the stream that gives the clips their length.
+        is_first: Whether this is the stream that gives the clips their length.
     """
 
     width: int | None = None
@@ -32,18 +32,18 @@ class Expected(NamedTuple):
     recipe: Recipe | None = None
     rows_span_video: bool = False
     streams: tuple[Stream, ...] = ()
-    leads: bool = True
+    is_first: bool = True
 
     def of_stream(self, index: int) -> "Expected":
         width, recipe, _ = self.streams[index] if self.streams else (None if index else self.width, None, None)
         if index == 0:
             return self._replace(width=width, streams=())
-        return Expected(width, recipe.seconds if recipe else None, recipe, self.rows_span_video, leads=False)
+        return Expected(width, recipe.seconds if recipe else None, recipe, self.rows_span_video, is_first=False)
 
 
-def spare_seconds(row_seconds: float) -> float:
+def length_tolerance(row_seconds: float) -> float:
     """By how much features and their video may differ in length."""
-    return _SPARE_ROWS * row_seconds + _SPARE_SECONDS
+    return _TOLERANCE_ROWS * row_seconds + _TOLERANCE_SECONDS
 
 
 def rows_per_clip(clip_seconds: float, row_seconds: float) -> int:
@@ -80,7 +80,7 @@ def check_rows(rows: Rows, expected: Expected, duration: float | None = None) ->
 
 
 def _check_stream(rows: Rows, expected: Expected, duration: float | None) -> None:
-    width, row_seconds, recipe, rows_span_video, _, leads = expected
+    width, row_seconds, recipe, rows_span_video, _, is_first = expected
     if rows_span_video:
         row_seconds = duration = None
     if width and rows.shape[1] != width:
@@ -92,7 +92,7 @@ def _check_stream(rows: Rows, expected: Expected, duration: float | None) -> Non
         if row_seconds and not math.isclose(info.row_seconds, row_seconds, rel_tol=0.005):
             raise FeatureError(
                 f"{rows.place}: has a row every {info.row_seconds:g} s, but one every {row_seconds:g} s is expected. "
-                + ("Extract at that rate, or correct `clip_seconds`." if leads else "Extract at that rate."),
+                + ("Extract at that rate, or correct `clip_seconds`." if is_first else "Extract at that rate."),
                 "wrong_recipe",
             )
         if recipe and not info.recipe.matches(dataclasses.replace(recipe, seconds=None)):
@@ -101,11 +101,11 @@ def _check_stream(rows: Rows, expected: Expected, duration: float | None) -> Non
                 "wrong_recipe",
             )
         row_seconds = row_seconds or info.row_seconds
-    if duration and row_seconds and abs(len(rows) * row_seconds - duration) > spare_seconds(row_seconds):
+    if duration and row_seconds and abs(len(rows) * row_seconds - duration) > length_tolerance(row_seconds):
         raise FeatureError(
             f"{rows.place}: {len(rows)} rows at one every {row_seconds:g} s make {len(rows) * row_seconds:g} s, "
             f"but the video lasts {duration:g} s (a row every {duration / len(rows):.4g} s). "
-            + ("Correct `clip_seconds` or the duration." if leads else "Extract it again, or correct the duration."),
+            + ("Correct `clip_seconds` or the duration." if is_first else "Extract it again, or correct the duration."),
             "wrong_length",
         )
 
@@ -127,7 +127,7 @@ def find_problems(
     problems: dict[str, FeatureError] = {}
     for index, part in enumerate(features.parts[: len(expected.streams) or None]):
         own = expected.of_stream(index)
-        if not (own.leads or own.row_seconds):
+        if not (own.is_first or own.row_seconds):
             own = own._replace(row_seconds=likely_row_seconds(part, durations, None))
         for vid, error in _stream_problems(part, durations, own, values).items():
             problems.setdefault(vid, error)
@@ -177,7 +177,7 @@ def measure(rows: Rows, row_seconds: float | None, labelled_until: float) -> flo
             "Add it to the labels, or give a table as `durations`, or, for rows of a fixed length, `clip_seconds`."
         )
     duration = len(rows) * row_seconds
-    if labelled_until > duration + spare_seconds(row_seconds):
+    if labelled_until > duration + length_tolerance(row_seconds):
         raise FeatureError(
             f"{rows.place}: {len(rows)} rows at one every {row_seconds:g} s make {duration:g} s, but a moment is "
             f"labelled until {labelled_until:g} s. Correct `clip_seconds` or the label.",

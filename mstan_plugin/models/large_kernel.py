@@ -49,8 +49,8 @@ class LargeKernelConv(nn.Conv2d):
             Axis(x.shape[2], x.shape[2] + growth, k, padding),
         )
         x = x.to(autocast_dtype(x.device) or x.dtype)
-        job = conv.ConvShape(len(x), (self.in_channels, self.out_channels), axes, x.is_cpu)
-        size, spectrum = self._choose(job, x)
+        shape = conv.ConvShape(len(x), (self.in_channels, self.out_channels), axes, x.is_cpu)
+        size, spectrum = self._choose(shape, x)
         if size is None:
             y = conv.direct_conv2d(x, self.weight, axes)
         elif isinstance(spectrum, PackedSpectrum):
@@ -62,17 +62,17 @@ class LargeKernelConv(nn.Conv2d):
         bias = self.bias.to(y.dtype)
         return y + bias if torch.is_grad_enabled() else y.add_(bias)
 
-    def _choose(self, job: conv.ConvShape, x: Tensor) -> tuple[Pair | None, spectra.Spectrum | None]:
+    def _choose(self, shape: conv.ConvShape, x: Tensor) -> tuple[Pair | None, spectra.Spectrum | None]:
         """The transform size, or none for the direct path, and the stored spectrum to use."""
         if self.method == "direct":
             return None, None
-        cost, size = conv.cheapest(job, self.method == "auto")
+        cost, size = conv.cheapest(shape, self.method == "auto")
         kept = spectra.active.get()
         if kept is not None and is_real(x) and not torch.is_grad_enabled():
-            columns = job.axes[1]
+            columns = shape.axes[1]
             rows = columns._replace(inputs=self.usual_rows, outputs=self.usual_rows + columns.outputs - columns.inputs)
-            stored_size = conv.stored_size(job._replace(batch=1, axes=(rows, columns)))
-            if conv.spectral_conv_cost(job, stored_size) < cost:
+            stored_size = conv.stored_size(shape._replace(batch=1, axes=(rows, columns)))
+            if conv.spectral_conv_cost(shape, stored_size) < cost:
                 spectrum = kept.get(self, stored_size, x.dtype)
                 if spectrum is not None:
                     return stored_size, spectrum

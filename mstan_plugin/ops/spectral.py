@@ -75,11 +75,11 @@ def _bases(size: Pair, axes: tuple[Axis, Axis], dtype: torch.dtype, device: torc
     return [Basis(*(send(matrix, device, dtype) for matrix in basis)) for basis in bases]
 
 
-_kept_bases = functools.lru_cache(maxsize=512)(torch.inference_mode(False)(_bases))
+_cached_bases = functools.lru_cache(maxsize=512)(torch.inference_mode(False)(_bases))
 
 
 def bases_for(like: Tensor, size: Pair, axes: tuple[Axis, Axis], dtype: torch.dtype | None = None) -> list[Basis]:
-    return (_kept_bases if is_real(like) else _bases)(size, axes, dtype or like.dtype, like.device)
+    return (_cached_bases if is_real(like) else _bases)(size, axes, dtype or like.dtype, like.device)
 
 
 def empty(like: Tensor, *shape: int) -> Tensor:

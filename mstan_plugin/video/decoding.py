@@ -22,7 +22,7 @@ def _warn_of_faults(file: Packets, duration: float) -> None:
     """One warning, if a file that was read to its end is not whole."""
     damage = [time for time in file.damage if all(abs(time - join) > _SEAM for join in file.clock.joins)]
     fix = "copy or export it again"
-    if file.hides_a_recording():
+    if file.has_appended_file():
         fault, fix = f"another file is appended to it at {duration:.1f} s", "join the parts with a video editor"
     elif file.is_cut_short():
         fault = f"cut short at {duration:.1f} s" + (f" of {file.stated:.1f} s" if file.stated else "")

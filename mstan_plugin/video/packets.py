@@ -23,7 +23,7 @@ _WITH_HEADER = ("mov", "matroska", "flv", "asf")  # FFmpeg, like a player, may s
 _SEEK_POINT_SECONDS = 5
 _PLACEHOLDER_BYTES = 19  # Xvid and DivX write such packets for frames that they packed into an earlier one
 _BLOCK_BYTES = 64  # more than Matroska wraps a packet in
-_MOST_HELD = 20_000  # packets
+_MAX_HELD = 20_000  # packets
 
 
 class TimedPacket(NamedTuple):
@@ -57,7 +57,7 @@ def _from_keyframe(packets: Iterator[TimedPacket], time: float) -> Iterator[Time
         if timed.is_keyframe and timed.time <= time:
             held.clear()
         held.append(timed)
-        if (timed.is_picture and timed.time > time) or len(held) > _MOST_HELD:
+        if (timed.is_picture and timed.time > time) or len(held) > _MAX_HELD:
             break
     return itertools.chain(held, packets)
 
@@ -113,7 +113,7 @@ class Packets:
         # Formats differ on whether a duration counts from the first timestamp or from 0.
         return max(self._reached, self.clock.end) + max(self.origin, 0) < self.stated - SHORTFALL
 
-    def hides_a_recording(self) -> bool:
+    def has_appended_file(self) -> bool:
         """Whether a file that was read to its end starts all over again behind that."""
         if not self.container.format.name.startswith(_WITH_HEADER):
             return False

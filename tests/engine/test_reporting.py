@@ -62,7 +62,7 @@ def test_show_dir_draws_the_worst_and_the_best(data, trained, mstan, monkeypatch
     assert "Protocol: " in out and "are in pictures" in out and "Predictions are in p.jsonl" in out
     truths = {line["qid"]: line["relevant_windows"] for line in read_jsonl(data / "test.jsonl")}
     found = {line["qid"]: line["pred_relevant_windows"][0] for line in read_jsonl("p.jsonl")}
-    ranked = sorted(truths, key=lambda qid: protocol.closeness(truths[qid], found[qid]))
+    ranked = sorted(truths, key=lambda qid: protocol.generalised_iou(truths[qid], found[qid]))
     assert len(os.listdir("pictures")) == len(ranked)
     for name, qid in (("worst_01", ranked[0]), ("worst_02", ranked[1]), ("best_01", ranked[-1])):
         assert f"query {qid}," in captions[Image.open(f"pictures/{name}.png").getpixel((0, 0))[0]]
@@ -70,7 +70,7 @@ def test_show_dir_draws_the_worst_and_the_best(data, trained, mstan, monkeypatch
 
 
 def test_a_miss_is_worse_the_further_off_it_is():
-    assert [protocol.closeness([(0, 10)], found) for found in [(0, 5), (10, 20), (30, 40)]] == [0.5, 0, -0.5]
+    assert [protocol.generalised_iou([(0, 10)], found) for found in [(0, 5), (10, 20), (30, 40)]] == [0.5, 0, -0.5]
 
 
 def test_the_saved_config_finds_the_users_modules(data, mstan, monkeypatch):

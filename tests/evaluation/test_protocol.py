@@ -82,7 +82,7 @@ def test_average_precision_by_hand():
 def test_intervals_resample_videos_not_queries():
     values = np.repeat(np.random.default_rng(0).normal(size=400), 9)
     queries = [Query(i, str(i // 9), "") for i in range(len(values))]
-    low, high = analysis.bounds(["x"], analysis.resampled([values], queries))["x"]
+    low, high = analysis.confidence_intervals(["x"], analysis.bootstrap_means([values], queries))["x"]
     assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.12)
 
 

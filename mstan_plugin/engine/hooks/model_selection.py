@@ -15,7 +15,7 @@ from ..runner_state import loop_queries, set_trust, unwrapped_model
 from .progress import MAIN_SCORES
 
 _TRUSTS = (0.0, 0.25, 0.5, 1.0)
-_MOST_TO_CROSS_VALIDATE = 1000  # training queries; past them it takes long, and training has always paid
+_MAX_TO_CROSS_VALIDATE = 1000  # training queries; past them it takes long, and training has always paid
 Comparison = dict[str, dict[str, float]]
 
 
@@ -79,7 +79,7 @@ class ChoosingHook(Hook):
         val = [query for query in loop_queries(runner.val_loop) if query.windows]
         if not (train and val):
             return {}
-        few = len(val) < self.enough and len(train) <= _MOST_TO_CROSS_VALIDATE
+        few = len(val) < self.enough and len(train) <= _MAX_TO_CROSS_VALIDATE
         runner.message_hub.update_info("last_is_best", few)
         if not unwrapped_model(runner).zero_shot:
             return _fixed_guess(train, val)

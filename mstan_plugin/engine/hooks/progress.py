@@ -16,7 +16,7 @@ from .. import run_summary
 from ..work_folder import WorkFolder
 
 MAIN_SCORES = ("R1@0.5", "R1@0.7", "mIoU")
-_MOST_SCORES = 6
+_MAX_SCORES = 6
 
 
 def quiet_console(logger: logging.Logger) -> None:
@@ -29,7 +29,7 @@ def quiet_console(logger: logging.Logger) -> None:
 def _score_cells(metrics: Mapping[str, Any]) -> dict[str, str]:
     numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
     usual = [name for name in numbers if name.endswith(MAIN_SCORES) and "phrase/" not in name]
-    return {name: f"{numbers[name]:.2f}" for name in (usual or list(numbers))[:_MOST_SCORES]}
+    return {name: f"{numbers[name]:.2f}" for name in (usual or list(numbers))[:_MAX_SCORES]}
 
 
 def _aligned(cells: Iterable[str], columns: Iterable[str]) -> str:

@@ -20,7 +20,7 @@ _COUNT = 10
 
 
 class _Case(NamedTuple):
-    closeness: float
+    giou: float
     query: Query
     content: Any  # its data sample until it is drawn, and its picture after
 
@@ -32,7 +32,7 @@ def picture_files(folder: PathLike, kind: str) -> list[Path]:
 
 def _extremes(cases: Iterable[_Case]) -> list[_Case]:
     """From worst to best, less those in between. A query that two processes were given counts once."""
-    ordered = sorted({case.query: case for case in cases}.values(), key=lambda c: (c.closeness, str(c.query.qid)))
+    ordered = sorted({case.query: case for case in cases}.values(), key=lambda c: (c.giou, str(c.query.qid)))
     del ordered[_COUNT:-_COUNT]
     return ordered
 
@@ -48,9 +48,9 @@ def _video_file(runner: Runner, vid: str) -> Path | None:
 def _draw(case: _Case, video: Path | None) -> _Case:
     from ...visualization.visualizer import picture
 
-    closeness, query, data_sample = case
+    giou, query, data_sample = case
     split = f" of {query.split}" if query.split else ""
-    caption = f"IoU {max(0.0, closeness):.2f}, query {query.qid}{split}, video {query.vid}"
+    caption = f"IoU {max(0.0, giou):.2f}, query {query.qid}{split}, video {query.vid}"
     return case._replace(content=picture(data_sample, data_sample.sample.queries.index(query), video, caption))
 
 
@@ -76,8 +76,8 @@ class ExtremesHook(Hook):
             for query, line in zip(data_sample.sample.queries, data_sample.predictions, strict=True):
                 if query.windows:
                     found = line["pred_relevant_windows"]
-                    closeness = protocol.closeness(query.windows, found[0]) if found else -1.0
-                    self._cases.append(_Case(closeness, query, data_sample))
+                    giou = protocol.generalised_iou(query.windows, found[0]) if found else -1.0
+                    self._cases.append(_Case(giou, query, data_sample))
         self._cases = _extremes(self._cases)
 
     def after_test_epoch(self, runner: Runner, metrics: dict[str, float] | None = None) -> None:

@@ -16,17 +16,17 @@ from ...ops.matmul import use_fastest_linear
 from ...registry import MODELS
 
 # These take a mask that is ready for attention. Of a plain one they ask whether it is all true, and wait for a GPU.
-_TAKE_READY_MASKS = ("bert", "distilbert", "roberta", "xlm-roberta")
-_TOKENS_AT_ONCE, _FEWEST_TOKENS = 4096, 128
+_ACCEPT_4D_MASKS = ("bert", "distilbert", "roberta", "xlm-roberta")
+_BATCH_TOKENS, _MIN_TOKENS = 4096, 128
 
 
-def _like_lengths(texts: list[Tensor]) -> Iterator[list[Tensor]]:
+def _length_buckets(texts: list[Tensor]) -> Iterator[list[Tensor]]:
     """Batches of texts that come longest first, so that short phrases are not padded to sentences."""
     group = texts[:1]
     for tokens in texts[1:]:
         longest = len(group[0])
-        full = longest * (len(group) + 1) > _TOKENS_AT_ONCE
-        worth_a_new_pass = 2 * len(tokens) <= longest and longest * len(group) >= _FEWEST_TOKENS
+        full = longest * (len(group) + 1) > _BATCH_TOKENS
+        worth_a_new_pass = 2 * len(tokens) <= longest and longest * len(group) >= _MIN_TOKENS
         if full or worth_a_new_pass:
             yield group
             group = []
@@ -42,7 +42,7 @@ def _leave_out_encoder(module: Any, state: dict, prefix: str, _: object) -> None
 
 def _keep_encoder(module: Any, state: dict, prefix: str, *_: object) -> None:
     if any(key.startswith(f"{prefix}encoder.") for key in state):
-        module._remembered.clear()
+        module._cache.clear()
     elif module.source:
         state.update(module.encoder.state_dict(prefix=f"{prefix}encoder."))
 
@@ -65,7 +65,7 @@ class TransformerText(nn.Module):
     Args:
         channels: The model's width, which every text backbone is told. The encoder keeps its own.
         name: A model on the Hugging Face hub, or a folder.
-        frozen: Never train the encoder. Each text is then encoded once and remembered.
+        frozen: Never train the encoder. Each text is then encoded once and cached.
         standalone: Put a frozen encoder from the hub in checkpoints too. They otherwise only name it.
         assets: What `export` returned, in place of the download.
     """
@@ -109,7 +109,7 @@ class TransformerText(nn.Module):
         self.encoder.requires_grad_(not frozen)
         self.out_channels = self.encoder.config.hidden_size
         self.norm = nn.LayerNorm(self.out_channels)
-        self._remembered = TextEmbeddingCache()
+        self._cache = TextEmbeddingCache()
         self.register_state_dict_post_hook(_leave_out_encoder)
         self.register_load_state_dict_pre_hook(_keep_encoder)
         self.train()
@@ -145,7 +145,7 @@ class TransformerText(nn.Module):
         device, config = self.norm.weight.device, self.encoder.config
         ids = send(nn.utils.rnn.pad_sequence(group, True, -1), device)
         real = ids >= 0
-        ready = config.model_type in _TAKE_READY_MASKS and config._attn_implementation == "sdpa"
+        ready = config.model_type in _ACCEPT_4D_MASKS and config._attn_implementation == "sdpa"
         mask = real[:, None, None] if ready else real.long()
         states = self.encoder(
             input_ids=ids.where(real, config.pad_token_id or 0), attention_mask=mask
@@ -160,7 +160,7 @@ class TransformerText(nn.Module):
             for part in (encoding, *encoding.overflowing)
         ]
         parts.sort(key=lambda part: -len(part[1]))
-        sums = torch.cat([self._sums(group) for group in _like_lengths([tokens for _, tokens in parts])])
+        sums = torch.cat([self._sums(group) for group in _length_buckets([tokens for _, tokens in parts])])
         owners, lengths = send([(index, len(tokens)) for index, tokens in parts], sums.device).T
         counts = lengths.new_zeros(len(texts)).index_add(0, owners, lengths)
         return sums.new_zeros(len(texts), sums.shape[1]).index_add(0, owners, sums) / counts[:, None]
@@ -169,10 +169,10 @@ class TransformerText(nn.Module):
         """If it is frozen, get ready for these texts."""
         if self.frozen:
             key = key_of(weights_digest(self.encoder), self.encoder.config.model_type, self.tokenizer.to_str())
-            self._remembered.prepare(texts, self._encode, self.norm.weight.device, key)
+            self._cache.prepare(texts, self._encode, self.norm.weight.device, key)
 
     def forward(self, texts: list[str]) -> Tensor:
         """(len(texts), out_channels)."""
         if self.frozen:
-            return self.norm(self._remembered(texts, self._encode, self.norm.weight.device))
+            return self.norm(self._cache(texts, self._encode, self.norm.weight.device))
         return self.norm(self._encode(texts))
