@@ -38,6 +38,7 @@ def import_models() -> None:
         for _ in _STAND_INS:
             try:
                 importlib.import_module("mmaction.models")
+                return
             except ImportError as error:
                 _stand_in_for_cause(error)
         importlib.import_module("mmaction.models")

@@ -23,15 +23,7 @@ from .runner_state import averaged_models, loop_datasets, loop_queries, unwrappe
 
 _FOLDS = 4
 _NAME = "cross-validation"
-_TRAINING_KEYS = (
-    "train_cfg",
-    "optim_wrapper",
-    "param_scheduler",
-    "auto_scale_lr",
-    "custom_hooks",
-    "env_cfg",
-    "randomness",
-)
+_COPIED = ("train_cfg", "optim_wrapper", "param_scheduler", "auto_scale_lr", "custom_hooks", "env_cfg", "randomness")
 
 
 def _copy_sharing_frozen(model: torch.nn.Module) -> torch.nn.Module:
@@ -59,7 +51,7 @@ class _FoldRunner(Runner):
             launcher=run.launcher,
             default_scope=None,
             cfg=cfg,
-            **{key: cfg[key] for key in _TRAINING_KEYS if key in cfg},
+            **{key: cfg[key] for key in _COPIED if key in cfg},
         )
 
     # MMEngine would make its logger and visualiser the current ones of the process.

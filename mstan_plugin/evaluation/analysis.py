@@ -30,7 +30,7 @@ def bootstrap_means(scores: Sequence[np.ndarray], queries: Sequence[Query]) -> n
 
 
 def bootstrap_seeds(seeds: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    """The mean of what `bootstrap_means` gave for each seed. Seeds are drawn too, or a lucky one would pass for a gain."""
+    """The mean of the seeds' `bootstrap_means`. Seeds are drawn too, or a lucky one would pass for a gain."""
     # One fewer than there are, which makes up for how little a few seeds vary about their own mean.
     drawn = random.integers(len(seeds), size=(max(1, len(seeds) - 1), _RESAMPLES))
     return np.stack(seeds)[drawn, np.arange(_RESAMPLES)].mean(0)

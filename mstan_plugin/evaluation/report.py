@@ -49,9 +49,8 @@ class Evaluation:
             names = list(seeds[0])
             values = [[scores[name][mask] for name in names] for scores in seeds]
             means = np.array([[column.mean() for column in seed] for seed in values])
-            resampled[model] = analysis.bootstrap_seeds(
-                [analysis.bootstrap_means(seed, chosen) for seed in values], random
-            )
+            by_seed = [analysis.bootstrap_means(seed, chosen) for seed in values]
+            resampled[model] = analysis.bootstrap_seeds(by_seed, random)
             models[model] = dict(zip(names, means.mean(0).tolist(), strict=True)) | {
                 "intervals": analysis.confidence_intervals(names, resampled[model]),
                 "missing": max(int(seed.missing[mask].sum()) for seed in self.seeds[model]),
