@@ -55,7 +55,7 @@ class Pieces:
     def _use(self, piece: Path) -> threading.Lock:
         """Note a piece as the latest, and return the lock under which it is made."""
         with self._lock:
-            self._kept[piece] = self._kept.pop(piece, None) or threading.Lock()
+            self._kept[piece] = self._kept.pop(piece, threading.Lock())
             for old in list(self._kept)[:-_KEPT_PIECES]:
                 del self._kept[old]
                 old.unlink(missing_ok=True)
