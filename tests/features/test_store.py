@@ -19,7 +19,7 @@ from mstan_plugin.extraction import pipeline
 from mstan_plugin.features.recipe import Recipe
 from mstan_plugin.features.rows import open_features
 from mstan_plugin.features.sets import open_feature_set
-from mstan_plugin.search.hits import best_distinct
+from mstan_plugin.search.hits import distinct
 
 PIXELS = "--extractor", "pixels"
 
@@ -75,8 +75,8 @@ def test_every_command_shares_the_store(data, mstan, decoded):
     assert table.split()[-1] == f"{report['mIoU']:.2f}"
     found = json.loads(mstan("locate", "all/cam2/0001.mp4", "a man", "--checkpoint", best("w"), "--json", "--top", 10))
     (tested,) = [line for line in read_jsonl("p") if line["vid"] == "cam2/0001.mp4"]
-    distinct = best_distinct([mstan_plugin.Hit(Path(), *window) for window in tested["pred_relevant_windows"]], 10)
-    np.testing.assert_allclose(found["pred_relevant_windows"], [hit[1:4] for hit in distinct], atol=1e-5)
+    hits = distinct(mstan_plugin.Hit(Path(), *window) for window in tested["pred_relevant_windows"])
+    np.testing.assert_allclose(found["pred_relevant_windows"], [hit[1:4] for hit in hits], atol=1e-5)
     assert "0 extracted" in mstan("extract", "all", *PIXELS, "--out", "f")
     mstan("check", "labels.jsonl", "--videos", "all", *PIXELS)
     assert len(decoded) == 3
