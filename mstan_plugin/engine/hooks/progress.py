@@ -136,11 +136,12 @@ class ProgressHook(Hook):
         self._row_without_validation(runner)
         self._training = False
         if rows := runner.message_hub.get_info("comparison"):
+            names = list(dict.fromkeys(name for scores in rows.values() for name in scores))
             width = max(map(len, rows))
-            self._print_detail("", f"{'':{width}}  {_aligned(MAIN_SCORES, MAIN_SCORES)}")
+            self._print_detail("", f"{'':{width}}  {_aligned(names, names)}")
             for label, scores in rows.items():
-                cells = (f"{scores[name]:.2f}" for name in MAIN_SCORES)
-                self._print_detail(f"{label:{width}}  {_aligned(cells, MAIN_SCORES)}")
+                cells = (f"{scores[name]:.2f}" if name in scores else "" for name in names)
+                self._print_detail(f"{label:{width}}  {_aligned(cells, names)}")
 
     def before_test(self, runner: Runner) -> None:
         self._introduce(runner, {"Test": runner.test_loop})
