@@ -60,7 +60,7 @@ def test_a_qid_is_not_scored_against_another_sentence():
     labels = [(0, "a", "a door"), (1, "a", "a car", [20, 30])]
     assert evaluate(labels, [(0, "a", "a car", RIGHT), (1, "a", "a door", [20, 30, 1])])["moment/R100@0.5"] == 0
     with pytest.warns(InputWarning, match="line 1: is left out"):
-        report = evaluate(labels, [(0, "a", "a cat", RIGHT), (1, "b", "a car", RIGHT)])
+        report = evaluate(labels, [("search-0", "a", "a cat", RIGHT), ("search-1", "b", "a car", RIGHT)])
     assert (report["moment/R100@0.5"], report["missing"]) == (0, 1)
     with pytest.warns(InputWarning, match="line 1: is scored by its qid, though labels.jsonl has another sentence"):
         assert evaluate(labels, [(0, "a", "the door", RIGHT)])["mIoU"] == 50
