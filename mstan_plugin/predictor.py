@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import os
 import warnings
@@ -23,18 +24,51 @@ from .features.recipe import Recipe
 from .features.rows import Rows
 from .files import PathLike
 from .models import Grounder
+from .models.compound import Compound, combined, parse
+from .models.encoded import EncodedVideos
 from .models.spectra import Spectra
-from .structures.maps import Texts
+from .structures.maps import Texts, VideoScores
 from .structures.query import Query
 
 QUERIES_AT_ONCE = 64
 
 
 class EncodedQueries(NamedTuple):
-    """Queries, encoded once for all videos."""
+    """Queries, encoded once for all videos.
+
+    Attributes:
+        compounds: How each is read.
+        texts: Of all their parts, end to end.
+    """
 
     queries: list[Query]
+    compounds: list[Compound]
     texts: Texts
+
+    def rows_of(self, query: int) -> range:
+        """Its parts' places among the texts."""
+        first = sum(len(each.parts) for each in self.compounds[:query])
+        return range(first, first + len(self.compounds[query].parts))
+
+    def ask(self, model: Grounder, videos: EncodedVideos, asked: Sequence[Sequence[int]]) -> list[VideoScores]:
+        """For each video, the scores of the queries to ask of it."""
+        parts = [Query(0, "", part) for each in self.compounds for part in each.parts]
+        rows = [[row for query in own for row in self.rows_of(query)] for own in asked]
+        chosen, edges = list(itertools.chain(*rows)), itertools.pairwise([0, *itertools.accumulate(map(len, rows))])
+        found = model.ask(videos, [parts[row] for row in chosen], self.texts[chosen], [range(*each) for each in edges])
+        return [self._joined(scores, own) for scores, own in zip(found, asked, strict=True)]
+
+    def _joined(self, scores: VideoScores, asked: Sequence[int]) -> VideoScores:
+        """From the scores of parts to those of queries. A query's maps and phrases are its first part's."""
+        compounds, vid = [self.compounds[query] for query in asked], scores.sample.vid
+        edges = [0, *itertools.accumulate(len(each.parts) for each in compounds)]
+        joined = scores.of_queries(edges[:-1])
+        own = (self.queries[query] for query in asked)
+        joined.sample = scores.sample.asked(Query(f"{vid}-{each.qid}", vid, each.text) for each in own)
+        if scores.evidence:
+            runs = zip(compounds, itertools.pairwise(edges), strict=True)
+            joined.evidence = [combined(compound, scores.evidence[first:stop]) for compound, (first, stop) in runs]
+        return joined
 
 
 def untrained_model(recipe: Recipe) -> Grounder:
@@ -125,11 +159,31 @@ class Predictor:
         checks.check_rows(rows, spec.expected, duration)
         return duration
 
-    def encode_queries(self, sentences: Sequence[str], first: int = 0) -> EncodedQueries:
+    def _read(self, sentence: str, exclude: Sequence[str]) -> Compound:
+        """A model without a text model has only its labels' language, so it gets every sentence whole."""
+        zero_shot = self.model.zero_shot
+        steps, excluded = parse(sentence) if zero_shot else Compound((sentence,))
+        compound = Compound(steps, (*excluded, *exclude))
+        if compound.excluded and not self.model.tells_absence:
+            raise InputError(
+                f"This model's scores cannot tell where {compound.excluded[0]!r} is absent. Leave that out, "
+                "or put the whole query in double quotes."
+            )
+        if too_long := next(
+            (part for part in compound.parts if zero_shot and not zero_shot.text_encoder.can_read(part)), None
+        ):
+            raise InputError(f"{too_long[:40]!r}...: too long for the text model to read. Say only what is seen.")
+        return compound
+
+    def encode_queries(self, sentences: Sequence[str], first: int = 0, exclude: Sequence[str] = ()) -> EncodedQueries:
         """Their ids count from `first`."""
-        if words := list(dict.fromkeys(word for text in sentences for word in self.model.unknown_words(text))):
+        compounds = [self._read(sentence, exclude) for sentence in sentences]
+        parts = [part for each in compounds for part in each.parts]
+        if words := list(dict.fromkeys(word for part in parts for word in self.model.unknown_words(part))):
             message = f"The model does not know {some([repr(word) for word in words], 10)}. Try other words."
             warnings.warn(message, InputWarning, stacklevel=1)
-        queries = [Query(number, "", text) for number, text in enumerate(sentences, first)]
         with self.running():
-            return EncodedQueries(queries, self.model.encode_texts(queries))
+            texts = self.model.encode_texts([Query(0, "", part) for part in parts])
+        return EncodedQueries(
+            [Query(number, "", text) for number, text in enumerate(sentences, first)], compounds, texts
+        )

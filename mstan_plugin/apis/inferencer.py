@@ -20,7 +20,7 @@ from ..files import PathLike
 from ..models.encoded import EncodedVideos
 from ..predictor import QUERIES_AT_ONCE, EncodedQueries, Predictor
 from ..structures.data_sample import GroundingDataSample
-from ..structures.query import Query, checked_queries
+from ..structures.query import checked_queries
 from ..structures.sample import Sample
 from ..video.discovery import find_videos
 
@@ -128,15 +128,12 @@ class GroundingInferencer(BaseInferencer):
         if top is not None and top < 1:
             raise InputError(f"The `top` is {top}. Ask for at least one moment.")
         encoded = (self.encode(videos) if len(groups) > 1 else videos).encoded
-        for queries, texts in groups:
+        for group in groups:
             if self._has_answered:
                 self.predictor.expect_more()
             with self.predictor.running():
-                found = self.model.ask(encoded, queries, texts, [range(len(queries))] * len(videos.files))
+                found = group.ask(self.model, encoded, [range(len(group.queries))] * len(videos.files))
             self._has_answered = True
-            for scores in found:
-                vid = scores.sample.vid
-                scores.sample = scores.sample.asked(Query(f"{vid}-{each.qid}", vid, each.text) for each in queries)
             yield from enumerate(self.model.decoder(found, top, min_score))
 
     def visualize(self, file: Path | None, data_sample: GroundingDataSample) -> list[np.ndarray]:

@@ -86,14 +86,16 @@ def _check_has_videos(path: PathLike, things: str, option: str) -> None:
         raise InputError(f"{path}: {things} from videos, not from features. Give the video, or drop `{option}`.")
 
 
-def _save_plot(library: Library, found: Sequence[Hits], images: Sequence[PathLike], path: PathLike) -> None:
+def _save_plot(
+    library: Library, found: Sequence[Hits], images: Sequence[PathLike], exclude: Sequence[str], path: PathLike
+) -> None:
     """Draw each query on its best video, one below the other. The last queries are the `images`."""
     from ..visualization.visualizer import picture, save_image
 
     first, pictures = next(video for video in library.videos if video.indexed), []
     for hits, image in zip(found, [*[None] * (len(found) - len(images)), *images], strict=True):
         video = (hits[0] if hits else hits.weak or first).path
-        sample = library.scores(video, image=image) if image else library.scores(video, hits.query)
+        sample = library.scores(video, image=image) if image else library.scores(video, hits.query, exclude=exclude)
         pictures.append(picture(sample, 0, None if is_features(video) else video))
     save_image(np.concatenate(pictures), path)
 
@@ -107,6 +109,7 @@ def locate(
     queries: str | Sequence[str] = (),
     *,
     images: Sequence[PathLike] = (),
+    exclude: Sequence[str] = (),
     top: int | None = 10,
     min_score: float | None = None,
     only: str | None = None,
@@ -145,10 +148,10 @@ def locate(
         return result
     for file in outputs:
         library.check_output(file)
-    result.hits = library.search_many(queries, top, min_score, only)
-    result.hits += [library.search(None, top, min_score, only, image=image) for image in images]
+    result.hits = library.search_many(queries, top, min_score, only, exclude=exclude)
+    result.hits += [library.search(None, top, min_score, only, image=image, exclude=exclude) for image in images]
     if plot:
-        _save_plot(library, result.hits, images, plot)
+        _save_plot(library, result.hits, images, exclude, plot)
     for number, hits in enumerate(result.hits):
         hits[:] = library.padded(sorted(hits, key=_in_time_order) if top is None else hits, pad)
         qid = f"{'search' if Path(path).is_dir() else Path(path).stem}-{number}"

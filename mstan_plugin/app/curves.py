@@ -1,30 +1,26 @@
 """The scores of a video's candidate moments, made small enough for a page to draw."""
 
+import math
+
 import numpy as np
 
 from ..structures.maps import VideoScores
+from ..structures.sample import Sample
 from ..visualization.grids import grid_of
 from .schemas import ScoreMap
 
-_MOST_STEPS = 600
+_MOST_STEPS = 4000
 _MOST_COLUMNS = 200
 
 
-def _candidates(scored: VideoScores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their first clips, the clips after their last, and the first query's scores."""
-    starts, ends = scored.spans.cpu().numpy().T
-    return starts, ends, scored.log_scores[0].double().exp().cpu().numpy()
-
-
-def curve(scored: VideoScores) -> tuple[float, list[float]]:
-    """The seconds of a step, and for each step the best score of a moment that touches it."""
-    starts, ends, scores = _candidates(scored)
-    clips = 1 + (ends.max() - 1) // _MOST_STEPS
-    firsts, lasts = starts // clips, (ends - 1) // clips
-    best = np.zeros((lasts.max() + 1,) * 2)
-    np.maximum.at(best, (firsts, lasts), scores)
-    from_earlier = np.maximum.accumulate(best)
-    return float(clips * scored.sample.clip_seconds), np.triu(from_earlier).max(1).round(3).tolist()
+def curve(sample: Sample, moments: list[list[float]]) -> tuple[float, list[float]]:
+    """The seconds of a step, and for each step the best score of the moments that touch it."""
+    step = sample.clip_seconds * math.ceil(sample.clips_within / _MOST_STEPS)
+    scores = np.zeros(math.ceil(sample.duration / step - 1e-6))
+    for start, end, score in moments:
+        own = scores[math.floor(start / step + 1e-6) : math.ceil(end / step - 1e-6)]
+        own[:] = own.clip(min=score)
+    return step, scores.round(3).tolist()
 
 
 def _map(starts: np.ndarray, ends: np.ndarray, scores: np.ndarray, clip_seconds: float) -> ScoreMap:
@@ -34,7 +30,7 @@ def _map(starts: np.ndarray, ends: np.ndarray, scores: np.ndarray, clip_seconds:
 
 
 def maps(scored: VideoScores) -> list[ScoreMap]:
-    starts, ends, scores = _candidates(scored)
-    owners = scored.maps.cpu().numpy()
+    starts, ends = scored.spans.cpu().numpy().T
+    scores, owners = scored.log_scores[0].double().exp().cpu().numpy(), scored.maps.cpu().numpy()
     members = (owners == index for index in np.unique(owners))
     return [_map(starts[own], ends[own], scores[own], scored.sample.clip_seconds) for own in members]

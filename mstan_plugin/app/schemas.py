@@ -66,6 +66,9 @@ class Answer(BaseModel):
     query: str
     hits: list[Hit]
     weak: Hit | None = Field(description="If there are no hits, the best moment that scored too little.")
+    closest: list[Hit] = Field(description="That one, and the next few.")
+    threshold: float = Field(description="The score from which a seen moment counts as found in these videos.")
+    has_more: bool = Field(description="Whether `top` left some out.")
     searched: int = Field(description="Videos.")
     waiting: int = Field(description="Videos that were left out, as they are not indexed yet.")
 
@@ -88,7 +91,7 @@ class ScoreMap(BaseModel):
 
 class Scores(BaseModel):
     step: float
-    curve: list[float] = Field(description="For each step, the best score of a moment that touches it.")
+    curve: list[float] = Field(description="For each step, the best score of the moments found there.")
     phrases: list[Phrase]
     maps: list[ScoreMap]
 

@@ -23,7 +23,7 @@ def with_flags(message: object, args: argparse.Namespace) -> str:
     """A message, with the options that it names as this command's flags."""
 
     def as_flag(name: re.Match) -> str:
-        return "--" + name[1].replace("_", "-") if name[1] in args else name[0]
+        return "--" + name[1].replace("_", "-").replace("exclude", "not") if name[1] in args else name[0]
 
     return re.sub(r"`([a-z_]+)`", as_flag, str(message))
 

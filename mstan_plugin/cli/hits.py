@@ -42,12 +42,13 @@ def _print_rows(hits: list[Hit]) -> None:
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
-def print_hits(hits: Hits, counted: bool = False) -> None:
+def print_hits(hits: Hits, min_score: float | None, counted: bool) -> None:
     print(f"\n{hits.query}")
     if hits:
         _print_rows(hits)
     elif hits.closest:
-        print(f"  Not found. These are only the closest, and score less than the {hits.threshold:.3f} that counts:")
+        least = hits.threshold if min_score is None else min_score
+        print(f"  Not found. These are only the closest, and score less than {least:.3g}:")
         _print_rows(hits.closest)
     else:
         print("  Not found.")

@@ -49,13 +49,13 @@ def locate(args: argparse.Namespace) -> int:
     _check_exists(args.video)
     from ..apis.locate import locate
 
-    options = {name: getattr(args, name) for name in ("min_score", "only", "pad", "out", "plot", "clips")}
+    options = {name: getattr(args, name) for name in ("exclude", "min_score", "only", "pad", "out", "plot", "clips")}
     options |= {"top": None if args.all else args.top, "images": args.image, **_library_options(args)}
     result = locate(args.video, queries, **options)
     for line in result.predictions if args.json else ():
         print(json.dumps(line))
     for hits in () if args.json else result.hits:
-        print_hits(hits, counted=args.all)
+        print_hits(hits, args.min_score, counted=args.all)
     if queries and args.only != "seen":
         _mention_sound(result.library.videos)
     status = _report_failures(result.clip_errors, sum(map(len, result.hits)), args, "clips")
@@ -119,6 +119,7 @@ def add_commands(commands: Any) -> None:
         "queries", nargs="+", metavar="query", help="a sentence, in quotes; --image can take its place"
     ).required = False
     add("--image", action="append", default=[], metavar="FILE", help="search for what looks like this picture")
+    add("--not", dest="exclude", action="append", default=[], metavar="TEXT", help="leave out what shows this")
     add("--only", choices=("seen", "said"), help="one kind of hit (default: both)")
     add_limit = parser.add_mutually_exclusive_group().add_argument
     add_limit("--top", type=positive(int, 1000), default=10, metavar="N", help="hits of each kind (default: 10)")

@@ -1,4 +1,4 @@
-"""Sentences in the space of an image-text or video-text model's rows."""
+"""Sentences in the space of the rows that an image-text model, a video-text model or a sentence encoder made."""
 
 import torch
 import torch.nn.functional as F
@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ..cache import folder_fingerprint, key_of
 from ..compat.hub import from_pretrained, hub_revision
+from ..errors import InputError
 from .huggingface import load_tower, vectors_of
 from .text_cache import TextEmbeddingCache
 
@@ -19,20 +20,30 @@ class TextEncoder:
     """Puts sentences in the space of a model's rows. It is no module, so checkpoints hold no copy of it.
 
     Args:
-        name: A model on the hub, or a folder.
+        name: A model on the hub, or a folder. A sentence encoder's vector is the mean of its tokens'.
     """
 
     def __init__(self, name: str) -> None:
-        from transformers import AutoTokenizer
+        from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-        self.name, self.model = name, load_tower(name, "text")
+        self.name, self.has_images = name, hasattr(from_pretrained(AutoConfig, name), "vision_config")
+        self.model = (
+            load_tower(name, "text") if self.has_images else from_pretrained(AutoModel, name, dtype=torch.float32)
+        )
         self.tokenizer = from_pretrained(AutoTokenizer, name)
         self._remembered, self._key = TextEmbeddingCache(), key_of(hub_revision(name) or folder_fingerprint(name))
-        self.most_tokens = min(self.model.config.text_config.max_position_embeddings, self.tokenizer.model_max_length)
+        config = self.model.config.get_text_config()
+        if not hasattr(config, "max_position_embeddings") or config.is_encoder_decoder:
+            raise InputError(f"{name}: neither an image-text model nor a sentence encoder. Try siglip2, xclip or clip.")
+        self.most_tokens = min(config.max_position_embeddings, self.tokenizer.model_max_length)
+
+    def can_read(self, text: str) -> bool:
+        """Whether a text is short enough to be read at once."""
+        return len(self.tokenizer(text.lower(), verbose=False)["input_ids"]) <= self.most_tokens
 
     def _parts(self, text: str) -> list[str]:
         """The text, halved until each part is short enough to be read."""
-        if len(text) < 2 or len(self.tokenizer(text, verbose=False)["input_ids"]) <= self.most_tokens:
+        if len(text) < 2 or self.can_read(text):
             return [text]
         words = text.split()
         pieces, joint = (words, " ") if len(words) > 1 else (list(text), "")
@@ -49,8 +60,11 @@ class TextEncoder:
             return_attention_mask=not reads_padding,
             return_token_type_ids=False,
             return_tensors="pt",
-        )
-        return vectors_of(self.model.get_text_features(**tokens.to(self.model.device)), self.name)
+        ).to(self.model.device)
+        if self.has_images:
+            return vectors_of(self.model.get_text_features(**tokens), self.name)
+        mask = tokens["attention_mask"][..., None]
+        return (self.model(**tokens).last_hidden_state * mask).sum(1) / mask.sum(1)
 
     def _read(self, texts: list[str]) -> Tensor:
         """A text that is too long to read at once is the mean direction of its parts."""

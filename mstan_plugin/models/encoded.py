@@ -31,12 +31,12 @@ class EncodedVideos(NamedTuple):
 
     Attributes:
         parts: For the trained parts, batches of tiles.
-        clips: For the untrained part, each video's mean row of every clip.
+        rows: For a model that tells absence, each video's unit rows.
     """
 
     samples: list[Sample]
     parts: Iterable
-    clips: Sequence[Tensor] = ()
+    rows: Sequence[Tensor] = ()
 
     def kept(self) -> "EncodedVideos":
         """With all the work done now and held in memory, for many queries to come."""

@@ -6,9 +6,10 @@ windows. Inference does it for the tiles of whole videos, and decodes the scores
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModel
@@ -16,10 +17,11 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ..errors import InputError, suggest
+from ..extraction.text import TextEncoder
 from ..features.recipe import Recipe
 from ..ops.clips import batched, ceil_div, pooled
-from ..ops.devices import send
-from ..ops.moments import shares_of_best
+from ..ops.devices import send, without_autocast
+from ..ops.moments import span_sums
 from ..registry import MODELS
 from ..structures.data_sample import GroundingDataSample
 from ..structures.maps import CandidateScores, Scores, Targets, Texts, VideoScores
@@ -28,15 +30,19 @@ from ..structures.sample import Sample
 from . import tiling
 from .branches.base import Branch, Streams
 from .branches.similarity import SimilarityBranch
+from .calibration import EVEN_ODDS
 from .encoded import EncodedBatch, EncodedVideos, Repeatable
 from .heads.context import Context
 from .heads.heads import EncodedMaps
+from .occurrences import Evidence
 from .time_axis import centred
-from .zero_shot import ZeroShot
+from .zero_shot import ZeroShot, candidates
 
 _MODES = ("loss", "predict", "tensor")
 # The numbers in one pass's maps: enough to fill a matrix product, few enough to bound memory.
 _CPU_NUMBERS_AT_ONCE, _GPU_NUMBERS_AT_ONCE = 1 << 25, 1 << 27
+# A trained log-score below the first lowers a moment's log-odds, by at most the second. It may be a new kind of thing.
+_LIKELY, _MOST_DOUBT = -2.0, 3.0
 
 
 def _optional(config: dict | None, **given: Any) -> Any:
@@ -57,7 +63,7 @@ class Grounder(BaseModel):
         span_embedding: Tells each cell of the maps where and how long it is.
         similarity: A `SimilarityBranch`, if any.
         untrained_weight: If that branch has a text model, start from its `ZeroShot` ranking. This is the weight that
-            the ranking keeps beside the trained scores.
+            its similarity keeps beside the trained scores.
         augmentation: Varies the videos in training.
         tidy_queries: Let case, spacing and a final stop make no difference.
         zero_shot: In place of all the parts that are trained: see `untrained`.
@@ -127,16 +133,11 @@ class Grounder(BaseModel):
         self.similarity = _optional(similarity, width=width, text_channels=text_channels)
 
     @classmethod
-    def untrained(cls, text_encoder: Callable[..., Tensor], recipe: Recipe | None = None) -> "Grounder":
-        """MS-TRM before training. The network has no trust yet, so it is not built.
-
-        Args:
-            text_encoder: From texts, and a device to work on, to vectors in the space of the feature rows.
-            recipe: What makes those rows.
-        """
+    def untrained(cls, text_encoder: TextEncoder, recipe: Recipe | None = None) -> "Grounder":
+        """MS-TRM before training. The network has no trust yet, so it is not built."""
         zero_shot = ZeroShot(text_encoder)
         features = {"width": zero_shot.width, "extractor": recipe.to_dict() if recipe else None}
-        decoder = {"type": "ExpectedOverlap", "iou_threshold": 0.3}
+        decoder = {"type": "ExpectedOverlap"}
         model = cls(features, {"type": "EveryRow"}, {}, {}, {}, {}, {}, decoder, tidy_queries=True, zero_shot=zero_shot)
         return model.eval()
 
@@ -148,14 +149,20 @@ class Grounder(BaseModel):
         return {name: part for name, part in self.named_children() if isinstance(part, Branch)}
 
     @property
-    def tells_absence(self) -> bool:
-        """Whether a low score means that a thing is not there. The papers' models learn only from what is."""
+    def supports_index(self) -> bool:
+        """Whether it can judge a row alone, through `embed_rows` and `embed_queries`."""
         return self.zero_shot is not None or isinstance(self.similarity, SimilarityBranch)
 
     @property
-    def supports_index(self) -> bool:
-        """Whether it can judge a row alone, through `embed_rows` and `embed_queries`."""
-        return self.tells_absence
+    def tells_absence(self) -> bool:
+        """Whether a low score means that a thing is not there. The papers' models learn only from what is."""
+        return self.threshold(1) > 0
+
+    def threshold(self, scenes: float) -> float:
+        """The score from which a moment counts as found, where so many different scenes are searched."""
+        if self.zero_shot:
+            return self.zero_shot.calibration.threshold(scenes)
+        return EVEN_ODDS if self.supports_index else 0.0
 
     def forward(self, inputs: list, data_samples: list[Sample], mode: str = "tensor") -> Any:
         """Run a batch: each video's feature rows, and its sample.
@@ -220,22 +227,21 @@ class Grounder(BaseModel):
     def encode_texts(self, queries: Sequence[Query]) -> Texts:
         """Encode sentences and their phrases together, each distinct text once."""
         queries = [self._as_read(query) for query in queries]
+        sentences, device = [query.text for query in queries], torch.device(self.data_preprocessor.device)
+        pretrained = self.zero_shot.encode_texts(sentences, device) if self.zero_shot else {}
         if self.head is None:
-            return self.zero_shot.encode_texts(queries, self.data_preprocessor.device)
+            return Texts(pretrained["zero_shot"], branches=pretrained)
         texts = [[query.text, *self.phrases_of(query)] for query in queries]
         rows = {text: row for row, text in enumerate(dict.fromkeys(itertools.chain.from_iterable(texts)))}
         vectors = self.text_backbone(list(rows))
         index = pad_sequence([torch.tensor([rows[text] for text in group]) for group in texts], True, -1)
         index = send(index, vectors.device)
         vectors = F.embedding(index.clamp(min=0), vectors)  # unlike indexing, it sums its gradient in a fixed order
-        result = Texts(vectors[:, 0])
+        result = Texts(vectors[:, 0], branches=pretrained)
         if self.head.phrase_branch:
             result.phrases, result.phrase_mask = vectors[:, 1:], index[:, 1:] >= 0
         for name, branch in self.branches.items():
-            result.branches[name] = branch.encode_texts([query.text for query in queries], result.sentences)
-        if self.zero_shot:
-            own = self.zero_shot.encode_texts(queries, vectors.device)
-            result.branches |= {"untrained": own.sentences, **own.branches}
+            result.branches[name] = branch.encode_texts(sentences, result.sentences)
         return result
 
     def embed_rows(self, rows: Tensor) -> Tensor:
@@ -246,7 +252,11 @@ class Grounder(BaseModel):
 
     def embed_queries(self, texts: Texts) -> Tensor:
         """(Q, D), to go with `embed_rows`."""
-        return texts.branches["keys"] if self.zero_shot else self.similarity.embed_queries(texts.branches["similarity"])
+        return (
+            texts.branches["presence"]
+            if self.zero_shot
+            else self.similarity.embed_queries(texts.branches["similarity"])
+        )
 
     def score(self, videos: EncodedBatch, texts: Texts, video: Tensor) -> Scores:
         """Score each query against the candidates of its `video` (Q,)."""
@@ -295,8 +305,8 @@ class Grounder(BaseModel):
                 parts = [tile.part_of(samples[tile.video]) for tile in group]
                 yield group, self.encode_videos([rows_of(tile) for tile in group], parts)
 
-        clips = [pooled(each["plain"][:, : self.zero_shot.width], pool) for each in streams] if self.zero_shot else []
-        return EncodedVideos(samples, Repeatable(encode_groups) if self.head else [], clips)
+        rows = [each["plain"] for each in streams] if self.supports_index else []
+        return EncodedVideos(samples, Repeatable(encode_groups) if self.head else [], rows)
 
     def rank(self, videos: EncodedBatch, texts: Texts, video: Tensor) -> CandidateScores:
         """What `score` finds, as the numbers that moments are ranked by."""
@@ -304,8 +314,6 @@ class Grounder(BaseModel):
         ranked = CandidateScores(self.head.log_scores(scores))
         if scores.phrases is not None:
             ranked.phrases, ranked.phrase_weights = F.logsigmoid(scores.phrases.logits), scores.phrases.weights
-        if scores.presence is not None and not self.zero_shot:
-            ranked.presence = F.logsigmoid(scores.presence.of_candidates(video, scores.candidates.spans))
         return ranked
 
     def rank_tiles(self, videos: EncodedVideos, texts: Texts, asked: list[range]) -> list[tiling.Piece]:
@@ -331,26 +339,25 @@ class Grounder(BaseModel):
         Args:
             asked: For each video, which of the queries to ask of it.
         """
-        pretrained = dataclasses.replace(texts, sentences=texts.branches.get("untrained", texts.sentences))
         trust = float(self.trust) if self.zero_shot else 1.0
-        if not trust:
-            return self.zero_shot.ask(videos, queries, pretrained, asked)
+        pieces = self.rank_tiles(videos, texts, asked) if trust else []
         found = []
-        for index, (own, whole) in enumerate(zip(asked, self.rank_tiles(videos, texts, asked), strict=True)):
-            sample, scores = videos.samples[index].asked(queries[i] for i in own), whole.scores
-            if self.zero_shot:
-                clips, own_texts = videos.clips[index], pretrained[own.start : own.stop]
-                logits = self.zero_shot.logits(clips, own_texts, whole.spans, sample.clip_seconds)
-                scores.sentences = trust * scores.sentences + (1 - trust * (1 - self.untrained_weight)) * logits
-                scores.presence = self.zero_shot.log_chances(clips, own_texts, whole.spans[scores.sentences.argmax(1)])
-            found.append(self._final(sample, whole))
+        for index, own in enumerate(asked):
+            sample = videos.samples[index].asked(queries[i] for i in own)
+            scores = self._trained(sample, pieces[index]) if trust else self._blank(sample, texts.sentences.device)
+            if self.supports_index:
+                with without_autocast(scores.spans.device):  # bf16 would round the differences away
+                    self._weigh(scores, videos.rows[index], texts[own.start : own.stop], trust)
+            found.append(scores)
         return found
 
-    def _final(self, sample: Sample, whole: tiling.Piece) -> VideoScores:
+    def _blank(self, sample: Sample, device: torch.device) -> VideoScores:
+        spans, maps = (send(each, device) for each in candidates(min(sample.clips, sample.clips_within)))
+        return VideoScores(sample, spans, maps, torch.zeros(len(sample.queries), len(spans), device=device))
+
+    def _trained(self, sample: Sample, whole: tiling.Piece) -> VideoScores:
         scores = whole.scores
         result = VideoScores(sample, whole.spans, whole.maps, scores.sentences)
-        if scores.presence is not None:
-            result.log_scores = shares_of_best(scores.sentences, scores.presence)
         if scores.phrases is not None and scores.phrase_weights is not None:
             phrases = [self.phrases_of(query) for query in sample.queries]
             weights = scores.phrase_weights.tolist()
@@ -359,3 +366,30 @@ class Grounder(BaseModel):
                 [row[: len(own)] for own, row in zip(phrases, scores.phrases, strict=True)]
             )
         return result
+
+    @torch.no_grad()
+    def _weigh(self, scores: VideoScores, rows: Tensor, texts: Texts, trust: float) -> None:
+        """Join the trained scores with the presence, which the rows themselves give."""
+        sample, trained = scores.sample, scores.log_scores
+        embedded = pooled(self.embed_rows(rows), self.time_axis.clip_pool)[: sample.clips_within]
+        presence, clips = self.embed_queries(texts).float() @ embedded.T, embedded[:, :-1]
+        spans, mean = scores.spans.clamp(max=len(clips)), clips.mean(0)  # a batch's spans can go past this video's end
+        ranking, support = trained, trust * (trained - _LIKELY).clamp(-_MOST_DOUBT, 0)
+        if self.zero_shot:
+            given = clips - mean, texts.branches["zero_shot"], spans, sample.clip_seconds
+            if trust:
+                ranking = trust * (trained + self.untrained_weight * self.zero_shot.hint(*given))
+            if trust < 1:
+                ranking = ranking + (1 - trust) * self.zero_shot.logits(*given)
+        log_odds = span_sums(presence, spans) / spans.diff()[:, 0].clamp(min=1) + support
+        scores.log_scores = F.logsigmoid(log_odds).where(trained != -torch.inf, -torch.inf)
+        shared = {
+            "clips": clips.cpu().numpy(),
+            "mean": mean.cpu().numpy(),
+            "clip_seconds": sample.clip_seconds,
+            "calibration": self.zero_shot and self.zero_shot.calibration,
+            "is_trained": trust > 0,
+            "allowed": np.ones(len(clips), bool),
+        }
+        each_query = zip(*(values.cpu().numpy() for values in (ranking, support, presence)), strict=True)
+        scores.evidence = [Evidence(spans.cpu().numpy(), *own, **shared) for own in each_query]

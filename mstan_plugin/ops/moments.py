@@ -41,13 +41,3 @@ def span_sums(values: Tensor, spans: Tensor) -> Tensor:
     """(N, M), the sums of `values` (N, T) over whole-numbered `spans` (M, 2)."""
     sums = F.pad(values.cumsum(1, dtype=torch.float64), (1, 0))
     return (sums.index_select(1, spans[:, 1]) - sums.index_select(1, spans[:, 0])).to(values.dtype)
-
-
-def shares_of_best(log_values: Tensor, log_chances: Tensor) -> Tensor:
-    """Rescale rankings (Q, M), so that the best of each scores its chance, and the others their share of that.
-
-    Args:
-        log_chances: (Q, M), or (Q, 1) if it is the same whichever is best.
-    """
-    top, best = log_values.max(1, keepdim=True)
-    return log_values - top + log_chances.expand_as(log_values).gather(1, best)

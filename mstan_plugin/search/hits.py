@@ -32,14 +32,14 @@ class Hits(list[Hit]):
     """A query's hits, best first.
 
     Attributes:
-        threshold: The score from which what is seen counted as found.
+        threshold: The score from which what is seen counts as found, unless `min_score` says otherwise.
         closest: If there are no hits, the few best moments that scored less.
         has_more: Whether `top` left some out.
     """
 
-    def __init__(self, query: str, hits: Iterable[Hit] = (), threshold: float = 0.0, has_more: bool = False) -> None:
-        super().__init__(hits)
-        self.query, self.threshold, self.has_more = query, threshold, has_more
+    def __init__(self, query: str, threshold: float = 0.0) -> None:
+        super().__init__()
+        self.query, self.threshold, self.has_more = query, threshold, False
         self.closest: list[Hit] = []
 
     @property

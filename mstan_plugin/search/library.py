@@ -132,11 +132,13 @@ class Library:
 
     # Searching
 
-    def _ask(self, query: str | None, image: Picture | None) -> Question:
+    def _ask(self, query: str | None, image: Picture | None, exclude: str | Sequence[str]) -> Question:
         if image is not None and query is None:
+            if exclude:
+                raise InputError("A search by `image` cannot leave things out. Give a sentence, or drop `exclude`.")
             return self._retriever.ask_picture(image)
         if query is not None and image is None:
-            return self._retriever.ask_sentences(tuple(checked_queries(query)))
+            return self._retriever.ask_sentences(tuple(checked_queries(query)), tuple(checked_queries(exclude)))
         raise InputError("A search takes a sentence or an `image`. Give one of the two.")
 
     def search(
@@ -147,6 +149,7 @@ class Library:
         only: str | None = None,
         *,
         image: Picture | None = None,
+        exclude: str | Sequence[str] = (),
         videos: Iterable[Which] | Which | None = None,
         exhaustive: bool = False,
     ) -> Hits:
@@ -157,16 +160,19 @@ class Library:
             min_score: Leave out those that score less. By default an absent thing is not found; 0 lists everything.
             only: "seen" or "said".
             image: In place of a sentence: a picture's file, a PIL image or an RGB array.
+            exclude: Things that a seen hit must not show, as "but not" in the sentence does.
             videos: Search only these, by id or path.
             exhaustive: Have the model score every video, and not just the index's shortlist.
         """
         if image is None and query is not None:
-            return self.search_many([query], top, min_score, only, videos=videos, exhaustive=exhaustive)[0]
+            return self.search_many(
+                [query], top, min_score, only, exclude=exclude, videos=videos, exhaustive=exhaustive
+            )[0]
         _check_options(top, only)
         if image is not None and only == "said":
             raise InputError("An `image` cannot be said. Give a sentence, or leave out `only`.")
         indexed = [each for _, each in self._chosen(videos) if each]
-        return self._retriever.search_visual(self._ask(query, image), indexed, top, min_score, exhaustive)[0]
+        return self._retriever.search_visual(self._ask(query, image, exclude), indexed, top, min_score, exhaustive)[0]
 
     def search_many(
         self,
@@ -175,6 +181,7 @@ class Library:
         min_score: float | None = None,
         only: str | None = None,
         *,
+        exclude: str | Sequence[str] = (),
         videos: Iterable[Which] | Which | None = None,
         exhaustive: bool = False,
     ) -> list[Hits]:
@@ -184,7 +191,7 @@ class Library:
         found = [Hits(query) for query in queries]
         for first in range(0, len(queries), QUERIES_AT_ONCE) if only != "said" else ():
             group = slice(first, first + QUERIES_AT_ONCE)
-            question = self._retriever.ask_sentences(tuple(queries[group]))
+            question = self._retriever.ask_sentences(tuple(queries[group]), tuple(checked_queries(exclude)))
             found[group] = self._retriever.search_visual(question, indexed, top, min_score, exhaustive)
         for hits in found if only != "seen" else ():
             spoken = search_speech(hits.query, indexed)
@@ -194,11 +201,20 @@ class Library:
         return found
 
     def scores(
-        self, video: Which, query: str | None = None, top: int | None = None, *, image: Picture | None = None
+        self,
+        video: Which,
+        query: str | None = None,
+        top: int | None = None,
+        min_score: float = 0.0,
+        *,
+        image: Picture | None = None,
+        exclude: str | Sequence[str] = (),
     ) -> GroundingDataSample:
         """All that the model finds for a query in one whole video: its moments, phrases and every candidate's score."""
         ((found, indexed),) = self._chosen(video)
-        if not (indexed and (result := self._retriever.scores(self._ask(query, image), indexed, top))):
+        if not (
+            indexed and (result := self._retriever.scores(self._ask(query, image, exclude), indexed, top, min_score))
+        ):
             raise InputError(found.error or f"{found.path}: not indexed yet. Wait for the update.")
         return result
 

@@ -6,18 +6,21 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ..errors import InputError, InputWarning
 from ..extraction.text import TextEncoder
 from ..models import Grounder
-from ..models.zero_shot import FOUND
+from ..models.calibration import EVEN_ODDS
+from ..models.compound import Compound
 from ..predictor import EncodedQueries, Predictor
 from ..structures.data_sample import GroundingDataSample
-from ..structures.maps import VideoScores
+from ..structures.maps import Texts, VideoScores
 from ..structures.query import Query
 from .hits import Hit, Hits, distinct
 from .index.folder import FolderIndex, IndexedVideo, RowEmbedder
 from .query import Picture, name_of, read_picture, row_of
-from .shortlist import Search, first_copies, run_searches, scan, score
+from .shortlist import Search, count_scenes, first_copies, run_searches, score, score_bounds
 
 _CLOSEST = 3
 _SLOW_SECONDS = 3600  # of video, for a model that the index cannot help
@@ -29,6 +32,21 @@ class Question(NamedTuple):
     encoded: EncodedQueries
     model: Grounder
     embedder: RowEmbedder | None
+    is_picture: bool = False
+
+    def bounds(self, query: int, videos: Sequence[IndexedVideo]) -> np.ndarray | None:
+        """For each video, a score that none of a query's moments can pass."""
+        if self.embedder is None:
+            return None
+        steps = self.encoded.rows_of(query)[: len(self.encoded.compounds[query].steps)]
+        embeddings = self.model.embed_queries(self.encoded.texts[list(steps)]).detach()
+        return np.min([np.ones(len(videos)), *(score_bounds(self.embedder, each, videos) for each in embeddings)], 0)
+
+    def threshold(self, videos: Sequence[IndexedVideo]) -> float:
+        """The score from which a moment counts as found. The more there is to search, the better its look-alikes."""
+        if not (self.embedder and self.model.tells_absence):
+            return 0.0
+        return EVEN_ODDS if self.is_picture else self.model.threshold(count_scenes(self.embedder, videos))
 
 
 class Retriever:
@@ -40,9 +58,9 @@ class Retriever:
         self._computing, self._has_answered = threading.RLock(), False
         self.ask_sentences = functools.lru_cache(64)(self._ask_sentences)
 
-    def _ask_sentences(self, sentences: tuple[str, ...]) -> Question:
+    def _ask_sentences(self, sentences: tuple[str, ...], exclude: tuple[str, ...]) -> Question:
         with self._computing:
-            return Question(self.predictor.encode_queries(sentences), self.model, self.embedder)
+            return Question(self.predictor.encode_queries(sentences, 0, exclude), self.model, self.embedder)
 
     @functools.cached_property
     def _for_pictures(self) -> tuple[Grounder, RowEmbedder]:
@@ -62,8 +80,9 @@ class Retriever:
         with self._computing:
             model, embedder = self._for_pictures
             row = row_of(pixels, self.predictor.streams[0].extractor, self.predictor.device)
-        encoded = EncodedQueries([Query(0, "", name_of(picture))], model.zero_shot.encode_pictures(row))
-        return Question(encoded, model, embedder)
+        texts = Texts(row, branches=model.zero_shot.encode_pictures(row))
+        encoded = EncodedQueries([Query(0, "", name_of(picture))], [Compound(("",))], texts)
+        return Question(encoded, model, embedder, is_picture=True)
 
     def _score(self, question: Question, asked: dict[IndexedVideo, list[int]]) -> list[list[VideoScores]]:
         with self._computing:
@@ -82,7 +101,7 @@ class Retriever:
         exhaustive: bool,
     ) -> list[Hits]:
         """For each query, the moments that show it. See `Library.search`."""
-        (queries, texts), model, embedder = question
+        encoded, model, embedder, _ = question
         if top is None and not (model.tells_absence or min_score):
             raise InputError("This model's scores cannot tell what is found. Give a `min_score` above 0, or a `top`.")
         if not embedder and len(videos) > 1 and sum(each.footage.duration for each in videos) > _SLOW_SECONDS:
@@ -93,26 +112,28 @@ class Retriever:
                 stacklevel=1,
             )
         videos, searches = first_copies(videos), {}
-        for number, query in enumerate(queries):
-            threshold = (FOUND if model.tells_absence else 0.0) if min_score is None else min_score
-            searches[number] = Search(query.text, top and top + 1, threshold)  # one more, to know if there are more
-            if embedder and not exhaustive:
-                searches[number].bounds, _ = scan(embedder, model.embed_queries(texts)[number].detach(), videos)
+        threshold, found = question.threshold(videos), []
+        for number, (query, compound) in enumerate(zip(encoded.queries, encoded.compounds, strict=True)):
+            found.append(Hits(query.text, threshold if compound.steps else EVEN_ODDS))  # nothing looks like an absence
+            least = found[-1].threshold if min_score is None else min_score
+            bounds = None if exhaustive else question.bounds(number, videos)
+            searches[number] = Search(query.text, top and top + 1, least, bounds)  # one more, to know if there are more
         scoring = functools.partial(self._score, question)
         run_searches(model, searches, videos, scoring)
         closest = {n: Search(each.name, _CLOSEST, 0.0, each.bounds) for n, each in searches.items() if not each.hits}
         run_searches(model, closest, videos, scoring)
-        found = [Hits(s.name, s.hits[:top], s.threshold, len(s.hits) == s.top) for s in searches.values()]
-        for number, search in closest.items():
-            found[number].closest = search.hits
+        for number, hits in enumerate(found):
+            hits += searches[number].hits[:top]
+            hits.has_more = len(hits) < len(searches[number].hits)
+            hits.closest = closest[number].hits if number in closest else []
         return found
 
-    def scores(self, question: Question, video: IndexedVideo, top: int | None) -> GroundingDataSample | None:
+    def scores(
+        self, question: Question, video: IndexedVideo, top: int | None, min_score: float
+    ) -> GroundingDataSample | None:
         """Of one whole video, unless it has just been dropped."""
-        vid = video.video.path.stem
-        named = question.encoded._replace(queries=[Query(f"{vid}-0", vid, question.encoded.queries[0].text)])
-        (scores,) = self._score(question._replace(encoded=named), {video: [0]})
-        return next(iter(question.model.decoder(scores, top)), None)
+        (scores,) = self._score(question, {video: [0]})
+        return next(iter(question.model.decoder(scores, top, min_score)), None)
 
 
 def search_speech(query: str, videos: Sequence[IndexedVideo]) -> Iterator[Hit]:

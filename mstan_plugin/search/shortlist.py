@@ -15,6 +15,7 @@ import torch
 
 from ..features.rows import FeatureInfo, Rows
 from ..models import Grounder
+from ..models.calibration import SAME_SHOT
 from ..predictor import EncodedQueries
 from ..structures.maps import VideoScores
 from ..structures.sample import Sample
@@ -24,6 +25,7 @@ from .index.folder import FolderIndex, IndexedVideo, RowEmbedder
 _ROWS_AT_ONCE = 2048
 # Once `top` hits are in hand, a search ends after this many videos for each, if they hold this many rows.
 _VIDEOS_FOR_A_HIT, _ENOUGH_ROWS = 3, 50_000
+_SAMPLED_ROWS, _SHOT_SECONDS = 512, 15
 _SPARE_MOMENTS = 2  # for each hit that is wanted, since near-copies go
 
 
@@ -31,17 +33,38 @@ def first_copies(videos: Sequence[IndexedVideo]) -> list[IndexedVideo]:
     return list({each.footage.fingerprint: each for each in reversed(videos)}.values())[::-1]
 
 
-def scan(embedder: RowEmbedder, query: torch.Tensor, videos: Sequence[IndexedVideo]) -> tuple[np.ndarray, np.ndarray]:
-    """For each video, a score that none of its moments can pass; and about the log-odds of every row."""
+def _by_index(videos: Sequence[IndexedVideo]) -> dict[FolderIndex, list[int]]:
     places: dict[FolderIndex, list[int]] = {}
     for place, each in enumerate(videos):
         places.setdefault(each.folder, []).append(place)
-    peaks, rows = np.empty(len(videos)), [np.empty(0, np.float32)]
-    for index, own in places.items():
-        curves, error = index.scan(embedder, query, [videos[place].footage for place in own])
-        peaks[own] = [curve.max(initial=-np.inf) + error for curve in curves]
-        rows += curves
-    return torch.from_numpy(peaks).sigmoid().numpy(), np.concatenate(rows)
+    return places
+
+
+def score_bounds(embedder: RowEmbedder, query: torch.Tensor, videos: Sequence[IndexedVideo]) -> np.ndarray:
+    """For each video, a score that none of its moments can pass."""
+    peaks = np.empty(len(videos))
+    for index, places in _by_index(videos).items():
+        peaks[places] = index.peaks(embedder, query, [videos[place].footage for place in places])
+    return torch.from_numpy(peaks).sigmoid().numpy()
+
+
+def count_scenes(embedder: RowEmbedder, videos: Sequence[IndexedVideo]) -> float:
+    """About how many different shots they hold, from an even sample of their rows. A fixed camera has one or two."""
+    ends = np.cumsum([0, *(each.footage.rows for each in videos)])
+    rows = np.linspace(0, ends[-1], min(ends[-1], _SAMPLED_ROWS), endpoint=False, dtype=int)
+    owners = np.searchsorted(ends, rows, "right") - 1
+    sampled, parts = [videos[owner] for owner in owners], []
+    for index, places in _by_index(sampled).items():
+        parts.append(
+            index.sample(embedder, [sampled[place].footage for place in places], (rows - ends[owners])[places])
+        )
+    if not parts:
+        return 0.0
+    sample = np.concatenate(parts)[:, :-1]
+    alike = (sample @ sample.T > SAME_SHOT).sum(1).clip(min=1)
+    # A row that is like no other stands for the shots that the sample missed.
+    missed = sum(each.footage.duration for each in videos) / len(sample) / _SHOT_SECONDS
+    return float(np.where(alike == 1, max(1, missed), 1 / alike).sum())
 
 
 def score(model: Grounder, encoded: EncodedQueries, asked: dict[IndexedVideo, list[int]]) -> list[list[VideoScores]]:
@@ -54,13 +77,9 @@ def score(model: Grounder, encoded: EncodedQueries, asked: dict[IndexedVideo, li
         info = FeatureInfo(model.data_preprocessor.recipe, footage.row_seconds, footage.duration)
         inputs.append(Rows.of_array("The index", table, info))
         samples.append(Sample(video.path.stem, footage.duration))
-    # A video is asked a run of the queries, so each one's are laid end to end.
-    chosen = [query for video in tables for query in asked[video]]
-    edges = itertools.pairwise([0, *itertools.accumulate(len(asked[video]) for video in tables)])
-    queries, texts = [encoded.queries[query] for query in chosen], encoded.texts[torch.tensor(chosen)]
-    found = model.ask(model.encode(inputs, samples), queries, texts, list(itertools.starmap(range, edges)))
+    found = encoded.ask(model, model.encode(inputs, samples), [asked[video] for video in tables])
     by_video = dict(zip(tables, found, strict=True))
-    return [by_video[video].by_query() if video in tables else [] for video in asked]
+    return [[by_video[v].of_queries([i]) for i in range(len(asked[v]))] if v in tables else [] for v in asked]
 
 
 @dataclasses.dataclass

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ..ops.devices import send
-from ..ops.moments import iou, span_sums
+from ..ops.moments import iou
 from .sample import Sample
 
 _FEW_VIDEOS = 4
@@ -88,7 +88,7 @@ class Texts:
     phrase_mask: Tensor | None = None
     branches: dict[str, Tensor] = field(default_factory=dict)
 
-    def __getitem__(self, queries: Tensor | slice) -> "Texts":
+    def __getitem__(self, queries: Tensor | slice | list[int]) -> "Texts":
         chosen = Texts(self.sentences[queries], branches={name: own[queries] for name, own in self.branches.items()})
         if self.phrases is not None and self.phrase_mask is not None:
             chosen.phrases, chosen.phrase_mask = self.phrases[queries], self.phrase_mask[queries]
@@ -146,10 +146,6 @@ class Presence:
     embeddings: Embeddings
     scale: Tensor
     bias: Tensor
-
-    def of_candidates(self, video: Tensor, spans: Tensor) -> Tensor:
-        """(Q, M), each sentence on the `spans` (M, 2) of its `video` (Q,)."""
-        return self.scale * span_sums(self.embeddings.cosines(video)[:, 0], spans) / spans.diff()[:, 0] + self.bias
 
     def of_pairs(self, video: Tensor, spans: Tensor) -> Tensor:
         """(Q, N), every sentence on every moment, which is a `video` (N,) and one of `spans` (N, 2)."""
@@ -224,12 +220,10 @@ class CandidateScores:
     Attributes:
         sentences: (Q, M).
         phrases: (Q, P, M), and `phrase_weights` (Q, P), if the model has a phrase branch.
-        presence: (Q, M), the chance that a candidate shows the sentence, if the model has a similarity branch.
     """
 
     sentences: Tensor
     phrases: Tensor | None = None
-    presence: Tensor | None = None
     phrase_weights: Tensor | None = None
 
     def _present(self) -> dict[str, Tensor]:
@@ -271,6 +265,7 @@ class VideoScores:
         log_scores: (Q, M).
         phrases: For each query, its phrases and their weights.
         phrase_log_scores: (all those phrases, M), if the model has a phrase branch.
+        evidence: For each query, what its occurrences are found from, if the model has a presence.
     """
 
     sample: Sample
@@ -279,17 +274,17 @@ class VideoScores:
     log_scores: Tensor
     phrases: list[list[tuple[str, float]]] = field(default_factory=list)
     phrase_log_scores: Tensor | None = None
+    evidence: list[Any] = field(default_factory=list)
 
-    def by_query(self) -> list["VideoScores"]:
-        parts = [
-            replace(self, sample=self.sample.asked([query]), log_scores=self.log_scores[place, None])
-            for place, query in enumerate(self.sample.queries)
-        ]
+    def of_queries(self, places: Sequence[int]) -> "VideoScores":
+        queries, evidence = self.sample.queries, [self.evidence[place] for place in places if self.evidence]
+        sample = self.sample.asked(queries[place] for place in places)
+        chosen = VideoScores(sample, self.spans, self.maps, self.log_scores[list(places)], evidence=evidence)
         if self.phrase_log_scores is not None:
             rows = self.phrase_log_scores.split([len(own) for own in self.phrases])
-            for part, phrases, log_scores in zip(parts, self.phrases, rows, strict=True):
-                part.phrases, part.phrase_log_scores = [phrases], log_scores
-        return parts
+            chosen.phrases = [self.phrases[place] for place in places]
+            chosen.phrase_log_scores = torch.cat([rows[place] for place in places])
+        return chosen
 
     def without_phrases(self) -> "VideoScores":
         return replace(self, phrases=[], phrase_log_scores=None)

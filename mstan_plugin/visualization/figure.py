@@ -80,7 +80,7 @@ def draw(scored: VideoScores, index: int, prediction: Prediction, frames: Sequen
             axes.set_title(f"{time:.1f} s", fontsize=8)
             axes.axis("off")
     axes = figure.add_subplot(next(rows))
-    _timeline(axes, scored, scores, prediction["pred_relevant_windows"][:5])
+    _timeline(axes, scored, scores, prediction["pred_relevant_windows"])
     axes.set_title("score by time (s)", loc="left", fontsize=9)
     for rank, (start, end) in enumerate(scored.sample.queries[index].windows):
         axes.axvspan(start, end, 0, 0.06, color=_TRUE, label=None if rank else "annotated")

@@ -10,6 +10,7 @@ from mstan_plugin.extraction.base import Extractor
 from mstan_plugin.extraction.presets import choose_recipe
 from mstan_plugin.features.rows import FeatureInfo, save_features
 from mstan_plugin.models import Grounder
+from mstan_plugin.models.calibration import GENERAL_TEXTS
 from mstan_plugin.registry import EXTRACTORS
 
 COLOURS = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255), "grey": (128, 128, 128)}
@@ -45,9 +46,12 @@ class Colours(Extractor):
 
 def embed(texts, device=None):
     embed.texts += texts
-    generic = lambda text: text.split()[0] in ("a", "an", "something")  # noqa: E731
+    names = [text if text in GENERAL_TEXTS else text.split()[-1] for text in texts]
     unknown = np.eye(WIDTH, dtype=np.float32)[WIDTH - 3]
-    return torch.from_numpy(np.stack([vector(t) if t in COLOURS or generic(t) else unknown for t in texts]))
+    return torch.from_numpy(np.stack([vector(t) if t in (*COLOURS, *GENERAL_TEXTS) else unknown for t in names]))
+
+
+embed.name, embed.has_images, embed.can_read = "siglip2-base-patch16-224", True, lambda text: len(text.split()) <= 64
 
 
 def use_colours(monkeypatch):

@@ -15,6 +15,7 @@ from ..service import NamedVideo, Serving, printable
 from .library import RAW_BODY
 
 router = APIRouter(tags=["search"])
+_VISIBLE = 0.01  # the least score that shows on a timeline
 
 
 class Question(NamedTuple):
@@ -67,6 +68,9 @@ def search(
         query=found.query,
         hits=list(map(described, found)),
         weak=described(found.weak) if found.weak else None,
+        closest=list(map(described, found.closest)),
+        threshold=found.threshold,
+        has_more=found.has_more,
         searched=len(ready),
         waiting=sum(not each.indexed and not each.error for each in chosen),
     )
@@ -74,17 +78,17 @@ def search(
 
 @router.get("/videos/{video_id}/scores")
 def scores(video: NamedVideo, service: Serving, question: GivenQuestion, maps: bool = False) -> schemas.Scores:
-    """One video's scores over time, the best moment of each phrase, and if asked its 2-D maps."""
+    """One video's scores over time, each phrase's span in its best moment, and if asked its 2-D maps."""
     if not video.indexed:
         raise InputError(video.error or f"{video.name}: not indexed yet. Wait for it.")
-    result = service.library.scores(video, question.sentence, image=question.picture)
+    result = service.library.scores(video, question.sentence, schemas.MOST_HITS, _VISIBLE, image=question.picture)
+    scored, moments = result.all_scores.trimmed(), result.predictions[0]["pred_relevant_windows"]
     phrases = [
         schemas.Phrase(text=phrase["phrase"], weight=phrase["weight"], start=start, end=end)
-        for phrase in result.predictions[0].get("phrases", [])
-        for start, end, _ in phrase["pred_relevant_windows"][:1]
+        for phrase in (scored.phrases_within(*moments[0][:2]) if moments else ())
+        for start, end, _ in phrase["pred_relevant_windows"]
     ]
-    scored = result.all_scores.trimmed()
-    step, curve = curves.curve(scored)
+    step, curve = curves.curve(scored.sample, moments)
     return schemas.Scores(step=step, curve=curve, phrases=phrases, maps=curves.maps(scored) if maps else [])
 
 

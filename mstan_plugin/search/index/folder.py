@@ -112,10 +112,16 @@ class FolderIndex:
                 self._tables[embedder] = table
             return table
 
-    def scan(self, embedder: RowEmbedder, query: Tensor, wanted: Sequence[Footage]) -> tuple[list[np.ndarray], float]:
-        """For each piece of footage, about the log-odds that each row shows a query; and the most they are off by."""
+    def peaks(self, embedder: RowEmbedder, query: Tensor, wanted: Sequence[Footage]) -> np.ndarray:
+        """For each piece of footage, log-odds that none of its rows passes for a query."""
         table = self._table(embedder, wanted)
-        found, firsts = table.scan(query), (table.places.get(footage.id, table.size) for footage in wanted)
-        return [found[first : first + each.rows] for first, each in zip(firsts, wanted, strict=True)], table.error(
-            query
-        )
+        peaks = dict(zip(table.places, table.peaks(query).tolist(), strict=True))
+        return np.array([peaks.get(footage.id, -np.inf) for footage in wanted])
+
+    def sample(self, embedder: RowEmbedder, footage: Sequence[Footage], rows: np.ndarray) -> np.ndarray:
+        """The embeddings of one row of each piece of footage."""
+        table = self._table(embedder, set(footage))
+        places = [
+            table.places[each.id] + row for each, row in zip(footage, rows, strict=True) if each.id in table.places
+        ]
+        return table.rows(places, embedder.signature.shape[1])

@@ -69,6 +69,20 @@ class VectorTable(NamedTuple):
         """The most that `scan` is off by."""
         return _SIGMAS * float(np.linalg.norm(query.float().cpu().numpy() * self.steps)) / 12**0.5
 
+    def peaks(self, query: Tensor) -> np.ndarray:
+        """For each video, a number that no dot product of a query and one of its rows passes."""
+        firsts = list(self.places.values())
+        return np.maximum.reduceat(self.scan(query), firsts) + self.error(query) if firsts else np.empty(0)
+
+    def rows(self, places: Iterable[int], width: int) -> np.ndarray:
+        """(len(places), width), as they were rounded."""
+        slabs = (np.frombuffer(slab, np.uint8).reshape(-1, width, _ENTRY_BYTES) for slab in self.slabs)
+        blocks, rows = [block for slab in slabs for block in slab], [np.empty((0, width), np.float32)]
+        for block, row in (divmod(place, BLOCK) for place in places):
+            step, least = blocks[block][:, -4:].view(np.float16).astype(np.float32).T
+            rows.append(least + step * (blocks[block][:, row // 2] >> 4 * (row % 2) & 15)[None])
+        return np.concatenate(rows)
+
 
 def _steps(entries: np.ndarray) -> np.ndarray:
     """The largest step of each column of blocks. One that holds a single value is exact, whatever step it states."""

@@ -50,7 +50,11 @@ function add(moment) {
   return moment;
 }
 
-export const addClosest = () => add(fromHit(state.answer.weak, state.question.q));
+export function addClosest() {
+  const closest = state.answer.closest.map((hit) => fromHit(hit, state.question.q));
+  set({ moments: [...state.moments, ...closest], selected: closest[0] });
+  return closest[0];
+}
 
 export function addAtPlayhead() {
   const start = Math.max(0, Math.floor(Math.min(state.time, state.duration - 1) * 10) / 10);

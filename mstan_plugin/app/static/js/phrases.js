@@ -1,22 +1,19 @@
-// The phrases that a model splits the sentence into. Each plays its own best moment.
+// The phrases that a model splits the sentence into. Each plays its own part of the selected moment.
 
 import { $, element } from "./dom.js";
-import { withCurrentScores } from "./scores.js";
 import { playStretch } from "./stage.js";
 import { state, watch } from "./state.js";
 import { percent, stretch } from "./words.js";
 
-function buttonFor(phrase) {
-  const button = element("button", { textContent: phrase.text, title: `Weight ${percent(phrase.weight)}` });
-  button.append(element("span", { textContent: stretch(phrase) }));
-  button.onclick = () => playStretch(state.current, phrase);
+function buttonFor({ phrase, weight, pred_relevant_windows: [[start, end]] }) {
+  const button = element("button", { textContent: phrase, title: `Weight ${percent(weight)}` });
+  button.append(element("span", { textContent: stretch({ start, end }) }));
+  button.onclick = () => playStretch(state.selected.video, { start, end });
   return button;
 }
 
-function draw(scores) {
-  const buttons = scores?.phrases.map(buttonFor) ?? [];
+watch(["selected"], () => {
+  const buttons = state.selected?.phrases?.map(buttonFor) ?? [];
   $("#phrases").replaceChildren(...buttons);
   $("#phrases").hidden = !buttons.length;
-}
-
-watch(["current", "answer"], () => withCurrentScores(draw));
+});

@@ -30,7 +30,7 @@ function headline() {
 function verdict({ kind, text, score }) {
   if (kind === "said") return `Said: “${text}”`;
   if (score === undefined) return "Your own";
-  return state.status.model.tells_absence ? strength(score) : `Score ${percent(score)}`;
+  return state.status.model.tells_absence ? strength(score, state.answer?.threshold) : `Score ${percent(score)}`;
 }
 
 function newCard(moment) {
@@ -61,7 +61,7 @@ function drawHeading() {
   $("#summary").textContent = summary;
   $("#advice").textContent = advice;
   list.ariaBusy = Boolean(question && !answer);
-  $("#more").hidden = !(answer?.hits?.length >= wanted() && wanted() < MOST_HITS);
+  $("#more").hidden = !(answer?.has_more && wanted() < MOST_HITS);
   $("#closest").hidden = !answer?.weak || moments.some((moment) => moment.score !== undefined);
 }
 

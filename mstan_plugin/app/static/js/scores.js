@@ -39,9 +39,9 @@ export async function withCurrentScores(draw, maps = false) {
 export function drawCurve(track, scores) {
   if (!scores) return track.replaceChildren();
   const { step, curve, duration } = scores;
-  const points = curve.map((score, place) => `${(place + 0.5) * step},${1 - score}`);
+  const steps = curve.map((score, place) => `V${1 - score}H${(place + 1) * step}`);
   const drawing = fromTemplate("score-curve");
   drawing.setAttribute("viewBox", `0 0 ${duration} 1`);
-  $("path", drawing).setAttribute("d", `M0,1V${1 - curve[0]}L${points.join(" ")}H${duration}V1Z`);
+  $("path", drawing).setAttribute("d", `M0,1${steps.join("")}V1Z`);
   track.replaceChildren(drawing);
 }

@@ -34,8 +34,12 @@ export const percent = (fraction) => `${Math.round(fraction * 100)}%`;
 
 export const gigabytes = (bytes) => `${bytes / 1e9} GB`;
 
-export function strength(score) {
-  if (score >= 0.85) return "Strong match";
-  if (score >= 0.65) return "Good match";
-  return score >= 0.5 ? "Possible match" : "Weak match";
+const logOdds = (score) => Math.log(score / (1 - score));
+
+/** By how far a score passes the one that counts as found. docs/results.md has each word's precision. */
+export function strength(score, threshold) {
+  const margin = logOdds(score) - logOdds(threshold);
+  if (margin >= 2) return "Strong match";
+  if (margin >= 1) return "Good match";
+  return margin >= 0 ? "Possible match" : "Only the closest";
 }

@@ -1,0 +1,163 @@
+"""Every separate occurrence of a query in a video, each with the score of its own evidence.
+
+The ranking proposes a moment, which splits the video in two. Each side then has its turn, the more promising first.
+Where the presence rises and falls clearly, it has the last word on a moment's ends.
+"""
+
+import dataclasses
+import heapq
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .calibration import SAME_SHOT, Calibration
+
+# In log-odds of presence, times the encoder's `noise`.
+_CONTRAST = 2.5  # clips this far below a moment's best are background
+_CERTAIN = 2.0  # clips above this belong together, however they differ
+_PROMINENCE = 1.0  # by which a moment that touches another must rise again
+
+_GAP_SECONDS = 2.0  # anything shorter does not part two occurrences
+_SCENE_SECONDS = 60.0  # what is more likely there than not for this long is one occurrence
+_SAME_SCENE = 0.1  # the cosine of two shots, less the video's mean, from which they belong together
+_BEST_CLIPS = 3
+_SIMILAR_SUPPORT = 0.7
+
+# From spans (N, 2) and their ranking (N,) to the index of the one to propose.
+Choose = Callable[[np.ndarray, np.ndarray], int]
+
+
+class Occurrence(NamedTuple):
+    """Clips `start` to `stop`."""
+
+    start: int
+    stop: int
+    log_odds: float
+
+
+def runs(shown: np.ndarray, least_gap: float = 1) -> list[tuple[int, int]]:
+    """The starts and stops of the runs of true clips. A gap of fewer clips than `least_gap` ends none."""
+    clips = np.flatnonzero(shown)
+    parts = np.split(clips, 1 + np.flatnonzero(np.diff(clips) - 1 >= least_gap))
+    return [(int(part[0]), int(part[-1]) + 1) for part in parts if len(part)]
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(min=1e-12)
+
+
+@dataclasses.dataclass(frozen=True)
+class Evidence:
+    """What a model knows of one query in one video.
+
+    Attributes:
+        spans: (M, 2), the candidates, in clips.
+        ranking: (M,), log-weights that say where a moment's ends are.
+        support: (M,), what a trained logit adds to a candidate's log-odds. It is never above 0.
+        presence: (T,), the log-odds that each clip shows the query.
+        clips: (T, width), and their `mean`.
+        calibration: That of the text model which gives the presence. None if the presence is learnt.
+        allowed: (T,), the clips that a moment may hold.
+    """
+
+    spans: np.ndarray
+    ranking: np.ndarray
+    support: np.ndarray
+    presence: np.ndarray
+    clips: np.ndarray
+    mean: np.ndarray
+    clip_seconds: float
+    calibration: Calibration | None
+    is_trained: bool
+    allowed: np.ndarray
+
+    @property
+    def _noise(self) -> float:
+        return self.calibration.noise if self.calibration else 1.0
+
+    def _other_shots(self, start: int, stop: int, peak: int, shown: np.ndarray) -> np.ndarray:
+        """Which clips of a proposal are shots of its peak's scene that show nothing, as a cutaway is."""
+        clips = self.clips[start:stop]
+        shots = np.append(0, (clips[1:] * clips[:-1]).sum(1) < SAME_SHOT).cumsum()
+        is_related = _unit(clips - self.mean) @ _unit(self.clips[peak] - self.mean) > _SAME_SCENE
+        return is_related & ~np.isin(shots, shots[shown[start:stop]])
+
+    def _whole(self, start: int, stop: int, free: slice) -> tuple[int, int]:
+        """The ends of the occurrence that a proposal is of, within the `free` clips."""
+        presence, gap = self.presence / self._noise, max(1, _GAP_SECONDS / self.clip_seconds)
+        peak = start + int(presence[start:stop].argmax())
+
+        def run_at_peak(shown: np.ndarray) -> tuple[int, int]:
+            begin, end = next(run for run in runs(shown[free], gap) if free.start + run[1] > peak)
+            return free.start + begin, free.start + end
+
+        if len(background := presence[presence < presence[peak] - _CONTRAST]) >= gap:
+            shown = presence >= (presence[peak] + np.median(background)) / 2
+            shown[start:stop] |= self._other_shots(start, stop, peak, shown)
+            return run_at_peak(shown)
+        if presence[peak] > 0 and (self.calibration is None or self.calibration.look_alike):
+            begin, end = run_at_peak(presence > 0)
+            is_certain = np.median(presence[begin:end]) > _CERTAIN and not self.is_trained  # labels know lengths better
+            if is_certain or (end - begin) * self.clip_seconds >= _SCENE_SECONDS:
+                return begin, end
+        return start, stop
+
+    def _as_taught(self, chosen: int, candidates: np.ndarray, begin: int, end: int) -> tuple[int, int]:
+        """Labels may teach a part of what is present, such as someone's entering. The rest then has no support."""
+        (start, stop), (starts, stops) = self.spans[chosen].tolist(), self.spans[candidates].T
+        rest = candidates[(begin <= starts) & (stops <= end) & ((stops <= start) | (stop <= starts))]
+        is_supported = (self.support[rest] >= self.support[chosen] - _SIMILAR_SUPPORT).any()
+        if self.calibration:
+            return (begin, end) if is_supported else (max(begin, start), min(end, stop))
+        # A learnt presence knows no more than the ranking, but for what no candidate is long enough to hold.
+        longest = max(np.diff(self.spans).max(), _SCENE_SECONDS / self.clip_seconds)
+        return (begin, end) if is_supported and end - begin > longest else (start, stop)
+
+    def _propose(self, choose: Choose, candidates: np.ndarray, free: slice) -> Occurrence:
+        chosen = candidates[choose(self.spans[candidates], self.ranking[candidates])]
+        start, stop = self.spans[chosen].tolist()
+        start, stop = self._whole(start, stop, free)
+        if self.is_trained:
+            start, stop = self._as_taught(chosen, candidates, start, stop)
+        presence = self.presence[start:stop]  # a learnt one was trained on a moment's mean
+        presence = np.sort(presence)[-_BEST_CLIPS:] if self.calibration else presence
+        return Occurrence(start, stop, float(presence.mean() + self.support[chosen]))
+
+    def _is_shoulder(self, found: Occurrence, taken: np.ndarray) -> bool:
+        """Whether it only carries on from a neighbour, with no dip between them."""
+        own = self.presence[found.start : found.stop] / self._noise
+        peak = int(own.argmax())
+        sides = (found.start - 1, own[: peak + 1]), (found.stop, own[peak:])
+        return any(taken[beside] and own[peak] - between.min() < _PROMINENCE for beside, between in sides)
+
+    def occurrences(self, choose: Choose, top: int, least: float) -> list[Occurrence]:
+        """The best `top` of those with log-odds of `least` or more. They never overlap."""
+        found: list[Occurrence] = []
+        best: list[float] = []
+        waiting: list[tuple[float, int, int, np.ndarray]] = []
+        taken = np.zeros(len(self.presence) + 1, bool)
+
+        def wait(start: int, stop: int, candidates: np.ndarray) -> None:
+            starts, stops = self.spans[candidates].T
+            if len(inside := candidates[(start <= starts) & (stops <= stop)]):
+                bound = self.presence[start:stop].max() + self.support[inside].max()
+                heapq.heappush(waiting, (-bound, start, stop, inside))
+
+        for start, stop in runs(self.allowed):
+            wait(start, stop, np.flatnonzero(self.ranking > -np.inf))
+        while waiting and -waiting[0][0] >= (best[0] if len(best) == top else least):
+            _, start, stop, candidates = heapq.heappop(waiting)
+            occurrence = self._propose(choose, candidates, slice(start, stop))
+            if not self._is_shoulder(occurrence, taken):
+                taken[occurrence.start : occurrence.stop] = True
+                if occurrence.log_odds >= least:
+                    found.append(occurrence)
+                    (heapq.heappush if len(best) < top else heapq.heappushpop)(best, occurrence.log_odds)
+            wait(start, occurrence.start, candidates)
+            wait(occurrence.stop, stop, candidates)
+        ranked = sorted(found, key=lambda each: -each.log_odds)
+        # A trained ranking knows a video's first moment better than the presence does, unless that is far lower.
+        if self.is_trained and found and found[0].log_odds > ranked[0].log_odds - _CONTRAST * self._noise:
+            ranked.sort(key=lambda each: each is not found[0])
+        return ranked[:top]
