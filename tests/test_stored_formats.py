@@ -19,7 +19,16 @@ def test_a_released_checkpoint_gives_its_predictions_on_released_features(checkp
     (expected,) = read_jsonl(checkpoint.with_suffix(".jsonl"))
     inferencer = GroundingInferencer(weights=checkpoint, device="cpu")
     (found,) = inferencer(checkpoint.with_name("video.npz"), expected["query"], top=3)["predictions"]
-    np.testing.assert_allclose(found["pred_relevant_windows"], expected["pred_relevant_windows"], rtol=1e-3)
+    windows, expected_windows = (np.array(line["pred_relevant_windows"]) for line in (found, expected))
+    if not inferencer.model.supports_index:
+        np.testing.assert_allclose(windows, expected_windows, rtol=1e-3)
+        return
+    # Each moment now has a score of its own, and the later ones are further occurrences. The ranking is the same.
+    assert windows[0, :2].tolist() == expected_windows[0, :2].tolist()
+    inferencer.model.decoder.separate = False
+    (found,) = inferencer(checkpoint.with_name("video.npz"), expected["query"], top=3)["predictions"]
+    windows = np.array(found["pred_relevant_windows"])
+    np.testing.assert_allclose(*(each / [1, 1, each[0, 2]] for each in (windows, expected_windows)), rtol=1e-3)
 
 
 DEMO_TEXT = {"_delete_": True, "type": "GloveLSTM", "layers": 1}

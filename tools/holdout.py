@@ -17,13 +17,13 @@ SMALL = "mstrm-small_custom"
 
 class Row(NamedTuple):
     config: str
-    text_model: str | None = None
+    has_text_model: bool = False
     labels: int | None = None  # all, if None
 
 
 ROWS = {
-    **{str(count): Row(SMALL, "xclip", count) for count in (0, 30, 100, 300, 1000)},
-    "all": Row(SMALL, "xclip"),
+    **{str(count): Row(SMALL, True, count) for count in (0, 30, 100, 300, 1000)},
+    "all": Row(SMALL, True),
     "no-text-model": Row(SMALL),
     "blind": Row("mstrm-small-blind_custom"),
     "trm": Row("trm-small_custom"),
@@ -39,6 +39,13 @@ def write(path: Path, queries: list[Query]) -> Path:
     return path
 
 
+def people(queries: list[Query]) -> dict[str, list[Query]]:
+    """The training, validation and test queries, which are of different filmed people."""
+    ids = json.loads(Path(__file__).with_name("charades_holdout.json").read_text())
+    splits = {name: set(text.split()) for name, text in ids.items()}
+    return {name: [query for query in queries if query.vid in vids] for name, vids in splits.items()}
+
+
 def some_videos(queries: list[Query], count: int, seed: int) -> list[Query]:
     """So many labels, of whole videos, as a user would make them."""
     vids = sorted({query.vid for query in queries})
@@ -46,8 +53,11 @@ def some_videos(queries: list[Query], count: int, seed: int) -> list[Query]:
     return sorted(queries, key=lambda query: order[query.vid])[:count]
 
 
-def score(row: Row, splits: dict[str, list[Query]], work: Path, seed: int, features: str) -> dict[str, float]:
-    given: dict[str, Any] = {"features": features, "clip_seconds": 1, "work_dir": work, "text_model": row.text_model}
+def score(
+    row: Row, splits: dict[str, list[Query]], work: Path, seed: int, features: str, clip: str
+) -> dict[str, float]:
+    given: dict[str, Any] = {"features": features, "clip_seconds": 1, "work_dir": work}
+    given["text_model"] = clip if row.has_text_model else None
     given["cfg_options"] = {"log_level": "ERROR"}
     checkpoint = None
     if row.labels is None:
@@ -64,20 +74,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("annotations", help="charades_sta_test.txt, with Charades_v1_test.csv beside it")
     parser.add_argument("features", help="the folder of CLIP features")
+    parser.add_argument("--clip-model", default="clip", help="their text model (default: %(default)s)")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/holdout"))
     args = parser.parse_args()
 
-    queries = read_annotations(args.annotations).queries
-    ids = {
-        name: set(text.split())
-        for name, text in json.loads(Path(__file__).with_name("charades_holdout.json").read_text()).items()
-    }
-    splits = {name: [query for query in queries if query.vid in vids] for name, vids in ids.items()}
+    splits = people(read_annotations(args.annotations).queries)
     for seed in args.seeds:
         for name in args.rows:
-            scores = score(ROWS[name], splits, args.work_dir / f"{name}-{seed}", seed, args.features)
+            scores = score(ROWS[name], splits, args.work_dir / f"{name}-{seed}", seed, args.features, args.clip_model)
             print(
                 f"{name}, seed {seed}:",
                 " / ".join(f"{scores[key]:.1f}" for key in ("R1@0.5", "R1@0.7", "mIoU")),

@@ -30,7 +30,7 @@ class Calibration(NamedTuple):
     Attributes:
         look_alike: The log-odds that an absent thing seldom passes anywhere in one scene, and by how much that grows
             with the logarithm of the number of scenes. None if they have not been measured.
-        noise: By how much more than SigLIP 2's its log-odds must change for a rise or fall to be clear.
+        noise: How far its log-odds must rise or fall for that to be clear, where SigLIP 2's for a text is 1.
     """
 
     slope: float
@@ -46,7 +46,7 @@ class Calibration(NamedTuple):
         return 1 / (1 + math.exp(-max(base + growth * math.log(max(scenes, 1)), _LEAST_LOG_ODDS)))
 
 
-PICTURES = Calibration(25.0, 0.8, (0.0, 0.0))
+PICTURES = Calibration(25.0, 0.8, (0.0, 0.0), noise=0.4)
 _MEASURED = {
     "siglip2-base-patch16-224": Calibration(88.0, 0.057, (-2.0, 0.70)),
     "clip-vit-base-patch32": Calibration(96.0, 0.121, (-1.9, 0.96), noise=3.0),

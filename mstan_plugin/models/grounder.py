@@ -381,8 +381,8 @@ class Grounder(BaseModel):
                 ranking = trust * (trained + self.untrained_weight * self.zero_shot.hint(*given))
             if trust < 1:
                 ranking = ranking + (1 - trust) * self.zero_shot.logits(*given)
-        log_odds = span_sums(presence, spans) / spans.diff()[:, 0].clamp(min=1) + support
-        scores.log_scores = F.logsigmoid(log_odds).where(trained != -torch.inf, -torch.inf)
+        # For pictures of the maps: the chance that a candidate shows the query, times that of its ends.
+        scores.log_scores = F.logsigmoid(span_sums(presence, spans) / spans.diff()[:, 0].clamp(min=1)) + trained
         shared = {
             "clips": clips.cpu().numpy(),
             "mean": mean.cpu().numpy(),

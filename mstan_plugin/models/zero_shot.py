@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..extraction.text import TextEncoder
 from ..ops.moments import span_sums
-from .calibration import GENERAL_SHARE, GENERAL_TEXTS, PICTURES, Calibration, calibration_of, wordings
+from .calibration import GENERAL_SHARE, GENERAL_TEXTS, calibration_of, wordings
 
 _ANCHORS, _SCALES = 32, 3
 _LEAST_SPREAD = 0.001  # of cosines; a still video's noise is not blown up past this
@@ -67,29 +67,27 @@ class ZeroShot(nn.Module):
         general = F.normalize(text_encoder(GENERAL_TEXTS).float(), dim=1).mean(0)
         self.general, self.width = nn.Buffer(general.cpu(), persistent=False), len(general)
 
-    def _encoded(self, vectors: Tensor, directions: Tensor, calibration: Calibration) -> dict[str, Tensor]:
-        return {
-            "zero_shot": vectors,
-            "presence": calibration.slope * F.pad(directions, (0, 1), value=-calibration.even),
-        }
+    def _encoded(self, vectors: Tensor, directions: Tensor) -> dict[str, Tensor]:
+        slope, even, *_ = self.calibration
+        return {"zero_shot": vectors, "presence": slope * F.pad(directions, (0, 1), value=-even)}
 
     def encode_texts(self, texts: Sequence[str], device: torch.device) -> dict[str, Tensor]:
         """For `Texts.branches`: the vectors to rank by, and the weights and bias that give the presence."""
         groups = [wordings(text) for text in texts]
         vectors = F.normalize(self.text_encoder([text for group in groups for text in group], device).float(), dim=1)
         vectors = F.normalize(torch.stack([own.mean(0) for own in vectors.split(list(map(len, groups)))]), dim=1)
-        return self._encoded(vectors, vectors - GENERAL_SHARE * self.general, self.calibration)
+        return self._encoded(vectors, vectors - GENERAL_SHARE * self.general)
 
     def encode_pictures(self, rows: Tensor) -> dict[str, Tensor]:
-        """The same for queries that are feature rows themselves."""
+        """The same for queries that are feature rows themselves. They need a `calibration` of their own."""
         vectors = F.normalize(rows.float().to(self.general.device), dim=1)
-        return self._encoded(vectors, vectors, PICTURES)
+        return self._encoded(vectors, vectors)
 
     def embed_rows(self, rows: Tensor) -> Tensor:
         return F.normalize(rows[:, : self.width], dim=1)
 
     def logits(self, centred: Tensor, queries: Tensor, spans: Tensor, clip_seconds: float) -> Tensor:
-        """(Q, M), to rank a video's spans by with no training. `centred` (T, width) is its unit clips less their mean."""
+        """(Q, M), to rank a video's spans by alone. `centred` (T, width) is its unit clips less their mean."""
         count, lengths = len(centred), spans.diff()[:, 0].clamp(min=1)
         similarity = _standardised(queries @ centred.T)
         # Pseudo-relevance feedback: what looks like the best clips shows how far their scene goes on.

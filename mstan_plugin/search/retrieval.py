@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError, InputWarning
 from ..extraction.text import TextEncoder
 from ..models import Grounder
-from ..models.calibration import EVEN_ODDS
+from ..models.calibration import EVEN_ODDS, PICTURES
 from ..models.compound import Compound
 from ..predictor import EncodedQueries, Predictor
 from ..structures.data_sample import GroundingDataSample
@@ -32,7 +32,6 @@ class Question(NamedTuple):
     encoded: EncodedQueries
     model: Grounder
     embedder: RowEmbedder | None
-    is_picture: bool = False
 
     def bounds(self, query: int, videos: Sequence[IndexedVideo]) -> np.ndarray | None:
         """For each video, a score that none of a query's moments can pass."""
@@ -46,7 +45,7 @@ class Question(NamedTuple):
         """The score from which a moment counts as found. The more there is to search, the better its look-alikes."""
         if not (self.embedder and self.model.tells_absence):
             return 0.0
-        return EVEN_ODDS if self.is_picture else self.model.threshold(count_scenes(self.embedder, videos))
+        return self.model.threshold(count_scenes(self.embedder, videos))
 
 
 class Retriever:
@@ -73,6 +72,7 @@ class Retriever:
             )
         encoder = zero_shot.text_encoder if zero_shot else TextEncoder(str(streams[0].recipe.text_model))
         model = Grounder.untrained(encoder, streams[0].recipe).to(self.predictor.device)
+        model.zero_shot.calibration = PICTURES
         return model, self.embedder if zero_shot and self.embedder else RowEmbedder(model)
 
     def ask_picture(self, picture: Picture) -> Question:
@@ -82,7 +82,7 @@ class Retriever:
             row = row_of(pixels, self.predictor.streams[0].extractor, self.predictor.device)
         texts = Texts(row, branches=model.zero_shot.encode_pictures(row))
         encoded = EncodedQueries([Query(0, "", name_of(picture))], [Compound(("",))], texts)
-        return Question(encoded, model, embedder, is_picture=True)
+        return Question(encoded, model, embedder)
 
     def _score(self, question: Question, asked: dict[IndexedVideo, list[int]]) -> list[list[VideoScores]]:
         with self._computing:
@@ -101,7 +101,7 @@ class Retriever:
         exhaustive: bool,
     ) -> list[Hits]:
         """For each query, the moments that show it. See `Library.search`."""
-        encoded, model, embedder, _ = question
+        encoded, model, embedder = question
         if top is None and not (model.tells_absence or min_score):
             raise InputError("This model's scores cannot tell what is found. Give a `min_score` above 0, or a `top`.")
         if not embedder and len(videos) > 1 and sum(each.footage.duration for each in videos) > _SLOW_SECONDS:

@@ -5,8 +5,6 @@ than its best row, so videos are taken in the order of theirs, until the rest ca
 """
 
 import dataclasses
-import heapq
-import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
@@ -118,15 +116,16 @@ class Search:
             rows += videos[place].footage.rows
             yield videos[place]
 
-    def add(self, model: Grounder, video: IndexedVideo, scores: VideoScores) -> None:
+    def add(self, model: Grounder, video: IndexedVideo, scores: VideoScores, is_alone: bool) -> None:
+        """Several videos' hits go by score. One video's stay in the order that the model gives them anywhere."""
         most = _SPARE_MOMENTS * self.top if self.top else sys.maxsize
         (line,) = model.decoder([scores.without_phrases()], most, self.floor)[0].predictions
         windows = line["pred_relevant_windows"]
-        hits = distinct(Hit(video.video.path, start, end, score, query=self.name) for start, end, score in windows)
-        own = [
-            hit._replace(phrases=scores.phrases_within(hit.start, hit.end)) for hit in itertools.islice(hits, self.top)
-        ]
-        self.hits = list(heapq.merge(self.hits, own, key=lambda hit: (-hit.score, hit.path)))[: self.top]
+        for hit in distinct(Hit(video.video.path, start, end, score, query=self.name) for start, end, score in windows):
+            self.hits.append(hit._replace(phrases=scores.phrases_within(hit.start, hit.end)))
+        if not is_alone:
+            self.hits.sort(key=lambda hit: (-hit.score, hit.path))
+        self.hits = self.hits[: self.top]
 
 
 def _batch(videos: Iterator[IndexedVideo]) -> Iterator[IndexedVideo]:
@@ -155,4 +154,4 @@ def run_searches(
         while batch := {video: asked[video] for video in _batch(waiting)}:
             for (video, queries), found in zip(batch.items(), scoring(batch), strict=True):
                 for query, scores in zip(queries, found, strict=False):
-                    searches[query].add(model, video, scores)
+                    searches[query].add(model, video, scores, len(videos) == 1)

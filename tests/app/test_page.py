@@ -100,7 +100,7 @@ def test_a_search_shows_cards_and_timelines_and_outlives_a_reload(client, visit)
     expect(page.locator("#now-playing")).to_have_text("a.mp4")
     expect(page.locator("#maps")).to_be_hidden()
     page.click("#show-maps")
-    expect(page.locator("#maps figcaption")).to_have_text(["1 to 16 s long", "18 to 30 s long"])
+    expect(page.locator("#maps figcaption")).to_have_text(["1 to 30 s long"])
     page.select_option("#scope", label="deep/b.mp4")
     page.reload()
     expect(best(page)).to_contain_text("deep/b.mp4")
@@ -116,7 +116,7 @@ def test_what_is_absent_is_not_found_and_text_stays_text(client, visit):
     assert page.locator("#seek path").evaluate("path => path.getBBox().height") < 0.1
     expect(page.locator(".moment")).to_have_count(0)
     page.click("#closest")
-    expect(best(page)).to_contain_text("Weak match")
+    expect(best(page)).to_contain_text("Only the closest")
     page.set_input_files("#picture-file", {"name": "p.png", "mimeType": "image/png", "buffer": png("red")})
     expect(best(page)).to_contain_text(re.compile("0:10 . 0:18"))
     page.reload()
@@ -277,8 +277,13 @@ def test_a_label_that_is_not_saved_does_not_look_saved(client, visit):
 
 def test_a_phrase_is_text_and_plays_its_moment(client, visit):
     page = visit(client)
-    phrases = [{"text": "<i>the door", "weight": 0.6, "start": 21, "end": 29}]
-    page.route("**/scores?*", lambda route: route.fulfill(json=route.fetch().json() | {"phrases": phrases}))
+    phrases = [{"phrase": "<i>the door", "weight": 0.6, "pred_relevant_windows": [[21, 29, 0.9]]}]
+
+    def with_phrases(route):
+        answer = route.fetch().json()
+        route.fulfill(json=answer | {"hits": [hit | {"phrases": phrases} for hit in answer["hits"]]})
+
+    page.route("**/search?*", with_phrases)
     ask(page, "red")
     page.get_by_role("button", name="<i>the door").click()
     wait_until(page, "!video.paused && video.currentTime >= 21")

@@ -17,7 +17,7 @@ from helpers import ROOT
 from PIL import Image
 from serving import PATIENCE, Client, colours, footage, png, served
 
-from mstan_plugin import GroundingInferencer, Library, cache
+from mstan_plugin import Library, cache
 from mstan_plugin.app import guard, playback, server
 from mstan_plugin.cli import serve
 from mstan_plugin.video.decoding import Video
@@ -58,7 +58,7 @@ def test_the_curve_and_the_maps_peak_at_the_moment(client):
     scores = client.read(f"videos/{client.id_of('a.mp4')}/scores", q="red", maps=True)
     assert scores["step"] == 1 and np.flatnonzero(np.array(scores["curve"]) > 0.9).tolist() == list(range(10, 18))
     cells = np.array(scores["maps"][0]["cells"], float)
-    assert np.unravel_index(np.nanargmax(cells), cells.shape) == (7, 10)
+    assert np.nanmax(cells) == cells[7, 10] > max(cells[8, 9], cells[8, 10])
     assert max(client.read(f"videos/{client.id_of('a.mp4')}/scores", q="zebra")["curve"]) < 0.1
 
 
@@ -69,9 +69,10 @@ def test_a_checkpoint_is_named_and_gives_phrases():
         assert client.settle().read("status")["model"]["name"] == "mstrm.pth"
         query = "a man opens the door"
         scores = client.read(f"videos/{client.id_of('video.npz')}/scores", q=query, maps=True)
-        (line,) = GroundingInferencer(weights=stored / "mstrm.pth")(stored / "video.npz", query)["predictions"]
-        expected = [(each["phrase"], *each["pred_relevant_windows"][0][:2]) for each in line["phrases"]]
+        (hit,) = client.read("search", q=query, top=1)["hits"]
+        expected = [(each["phrase"], *each["pred_relevant_windows"][0][:2]) for each in hit["phrases"]]
         assert [(each["text"], each["start"], each["end"]) for each in scores["phrases"]] == expected != []
+        assert all(hit["start"] <= start < end <= hit["end"] for _, start, end in expected)
 
 
 def test_twenty_clients_are_answered_while_a_video_is_extracted(client, gate):

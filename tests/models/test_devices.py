@@ -103,7 +103,11 @@ def test_a_gpus_length_buckets_change_no_score(name, data, bert, monkeypatch):
 @pytest.mark.parametrize("name", ["ms2dtan-small_custom", "mstrm-small_custom"])
 @torch.no_grad()
 def test_a_batch_is_decoded_at_once_and_as_each_video_alone(name, data, bert, monkeypatch):
-    model, several = tiny_model(name, data, bert).eval(), [video(40, "a", "door"), video(3), video(33, duration=30)]
+    options = {"model.decoder.separate": False}
+    model, several = (
+        tiny_model(name, data, bert, options).eval(),
+        [video(40, "a", "door"), video(3), video(33, duration=30)],
+    )
     alone = [model(*batch(each), mode="predict")[0].pred_instances for each in several]
     calls, select = [], model.decoder.select
     monkeypatch.setattr(model.decoder, "select", lambda *args: calls.append(1) or select(*args))

@@ -84,7 +84,8 @@ def test_videos_of_any_length_give_moments_inside_them(name, data, bert):
                 (found,) = model(*batch(video(rows, duration=duration)), mode="predict")
             windows = found.predictions[0]["pred_relevant_windows"]
             assert windows and all(0 <= start < end <= duration and 0 <= score <= 1 for start, end, score in windows)
-            assert [w[2] for w in windows] == sorted((w[2] for w in windows), reverse=True)
+            scores = [w[2] for w in windows[model.supports_index :]]  # with a presence, the ranking's choice leads
+            assert scores == sorted(scores, reverse=True)
 
 
 @pytest.mark.parametrize(

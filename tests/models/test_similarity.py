@@ -34,7 +34,6 @@ def test_presence_and_its_loss_have_known_values():
     clips = torch.eye(2)[torch.tensor([[0, 0, 1], [1, 1, 1]])]
     presence = Presence(Embeddings(clips, torch.eye(2)[:, None]), torch.tensor(4.0), torch.tensor(-1.0))
     spans, videos = torch.tensor([[0, 2], [1, 3]]), torch.arange(2)
-    assert presence.of_candidates(videos, spans).tolist() == [[3, 1], [3, 3]]
     assert presence.of_pairs(torch.tensor([0, 0]), spans).tolist() == [[3, 1], [-1, 1]]
 
     scores = Scores(Candidates(spans, torch.zeros(2), torch.ones(2, 2, dtype=bool)), videos, None, presence=presence)

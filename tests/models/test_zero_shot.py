@@ -1,0 +1,108 @@
+"""The untrained model on rows with known answers. A row's log-odds for "cat" are given directly."""
+
+import numpy as np
+import pytest
+import torch
+
+from mstan_plugin.models import Grounder
+from mstan_plugin.models.calibration import GENERAL_TEXTS, calibration_of, wordings
+from mstan_plugin.structures.query import Query
+from mstan_plugin.structures.sample import Sample
+
+SIGLIP = "siglip2-base-patch16-224"
+ABSENT, PRESENT = -4.0, 3.0
+
+
+def model_named(name=SIGLIP):
+    def encode(texts, device=None):
+        return torch.eye(3)[[0 if text in GENERAL_TEXTS else 1 for text in texts]]
+
+    encode.name, encode.has_images = name, True
+    return Grounder.untrained(encode)
+
+
+def rows_of(log_odds):
+    slope, even, *_ = calibration_of(SIGLIP, True)
+    cosines = torch.as_tensor(log_odds, dtype=torch.float32) / slope + even
+    return torch.stack([0 * cosines, cosines, (1 - cosines**2).sqrt()], 1)
+
+
+def moments(log_odds, top=99):
+    sample = Sample("v", len(log_odds), (Query(0, "v", "cat"),))
+    model = model_named()
+    model.decoder.top = top
+    return model.predict([rows_of(log_odds)], [sample])[0].predictions[0]["pred_relevant_windows"]
+
+
+def found(log_odds):
+    """Under the default threshold, in time order."""
+    return sorted(window for window in moments(log_odds) if window[2] >= model_named().threshold(1))
+
+
+def curve(clips, *occurrences, noise=0.3, seed=0):
+    log_odds = np.full(clips, ABSENT)
+    for start, end, *level in occurrences:
+        log_odds[start:end] = level or PRESENT
+    return log_odds + np.random.default_rng(seed).normal(0, noise, clips)
+
+
+@pytest.mark.parametrize(
+    ("clips", "start", "end"),
+    [(1, 0, 1), (30, 4, 9), (777, 0, 640), (5001, 4999, 5001), (40, 0, 40), (600, 300, 303), (3600, 1000, 1400)],
+)
+def test_an_occurrence_of_any_length_is_one_whole_hit(clips, start, end):
+    assert found(curve(clips, (start, end), noise=0)) == [[start, end, pytest.approx(1 / (1 + np.exp(-PRESENT)), 1e-4)]]
+    assert [window[:2] for window in found(curve(clips, (start, end)))] == [[start, end]]
+
+
+def test_an_absent_thing_is_not_found_but_has_a_closest():
+    assert found(curve(300)) == [] and 0 < moments(curve(300))[0][2] < 0.05
+
+
+def test_a_second_occurrence_is_found_and_scores_as_it_would_alone():
+    strong, weak = (50, 60, 6.0), (200, 210, 1.0)
+    both, (first,), (second,) = (found(curve(300, *own)) for own in ((strong, weak), (strong,), (weak,)))
+    assert both == [first, second] and (first[:2], second[:2]) == ([50, 60], [200, 210])
+    assert first[2] > 0.99 > 0.85 > second[2] > 0.7
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_occurrence_is_one_whole_hit(seed):
+    """From 2 s to minutes, with gaps so short that the thing is there most of the time, or so long that it is rare."""
+    rng, spans, end = np.random.default_rng(seed), [], 0
+    for length in rng.permutation([2, 3, 5, 10, 20, 45, 90, 150]):
+        start = end + rng.integers(2, 8 if seed % 2 else 400)
+        spans.append([int(start), end := int(start + length)])
+    log_odds = curve(end + 3, *((*span, rng.uniform(1, 6)) for span in spans), seed=seed)
+    assert [window[:2] for window in found(log_odds)] == spans
+
+
+def test_one_dark_frame_parts_no_occurrence():
+    assert [window[:2] for window in found(curve(100, (20, 40), (41, 70)))] == [[20, 70]]
+
+
+def test_the_first_moments_do_not_depend_on_how_many_are_asked_for():
+    log_odds = np.random.default_rng(0).normal(0, 1.5, 400).cumsum() / 4
+    everything = moments(log_odds)
+    assert all(moments(log_odds, top) == everything[:top] for top in (1, 2, 7))
+    assert everything == sorted(everything, key=lambda window: -window[2])
+    assert (np.diff(np.array(sorted(everything))[:, :2].ravel()) >= 0).all()
+
+
+def test_no_position_is_favoured():
+    log_odds = curve(640, (20, 30, -2.5))
+    first, *moved = (moments(np.roll(log_odds, shift), 1)[0] for shift in (0, 320, 592))
+    assert moved == [pytest.approx([first[0] + shift, first[1] + shift, first[2]], abs=1e-3) for shift in (320, 592)]
+
+
+def test_only_a_measured_encoder_tells_absence_and_more_scenes_need_more():
+    known = model_named(f"/models/{SIGLIP}")
+    assert 0.3 < known.threshold(1) < 0.5 < known.threshold(100) < known.threshold(1000) < 0.99
+    unknown = model_named("someone/else")
+    assert unknown.supports_index and not unknown.tells_absence and unknown.threshold(1000) == 0
+
+
+def test_an_article_makes_no_difference_to_the_name_of_a_thing():
+    assert wordings("a car") == wordings("the car") == wordings("car") == ["car", "the car", "a car"]
+    assert wordings("an old owl")[2] == "an old owl"
+    assert [len(wordings(text)) for text in ("a man opens the door", "汽车")] == [1, 1]
