@@ -6,6 +6,7 @@ _base_ = [
 ]
 
 model = dict(
+    tidy_queries=True,
     backbone=dict(channels=128),
     text_backbone=dict(frozen=True),
     head=dict(context=dict(kernel=5, layers=4), joint_channels=128),

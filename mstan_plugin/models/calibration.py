@@ -48,7 +48,7 @@ class Calibration(NamedTuple):
 
 PICTURES = Calibration(25.0, 0.8, (0.0, 0.0), noise=0.4)
 _MEASURED = {
-    "siglip2-base-patch16-224": Calibration(88.0, 0.057, (-2.0, 0.70)),
+    "siglip2-base-patch16-224": Calibration(88.0, 0.057, (-2.0, 0.72)),
     "clip-vit-base-patch32": Calibration(96.0, 0.121, (-1.9, 0.96), noise=3.0),
     "xclip-base-patch32": Calibration(73.0, 0.089, (-1.0, 0.71), noise=3.0),
 }

@@ -21,7 +21,8 @@ _PROMINENCE = 1.0  # by which a moment that touches another must rise again
 _GAP_SECONDS = 2.0  # anything shorter does not part two occurrences
 _SCENE_SECONDS = 60.0  # what is more likely there than not for this long is one occurrence
 _SAME_SCENE = 0.1  # the cosine of two shots, less the video's mean, from which they belong together
-_BEST_CLIPS = 3
+_BEST_CLIPS, _MISSING_CLIP = 3, 0.6  # and the log-odds that each one fewer costs, since a lone frame often misleads
+_NEGLIGIBLE = 12.0  # of ranking, below the best
 _SIMILAR_SUPPORT = 0.7
 
 # From spans (N, 2) and their ranking (N,) to the index of the one to propose.
@@ -115,14 +116,20 @@ class Evidence:
         return (begin, end) if is_supported and end - begin > longest else (start, stop)
 
     def _propose(self, choose: Choose, candidates: np.ndarray, free: slice) -> Occurrence:
-        chosen = candidates[choose(self.spans[candidates], self.ranking[candidates])]
+        ranking = self.ranking[candidates]
+        likely = candidates[ranking >= ranking.max() - _NEGLIGIBLE]
+        chosen = likely[choose(self.spans[likely], self.ranking[likely])]
         start, stop = self.spans[chosen].tolist()
         start, stop = self._whole(start, stop, free)
         if self.is_trained:
             start, stop = self._as_taught(chosen, candidates, start, stop)
-        presence = self.presence[start:stop]  # a learnt one was trained on a moment's mean
-        presence = np.sort(presence)[-_BEST_CLIPS:] if self.calibration else presence
-        return Occurrence(start, stop, float(presence.mean() + self.support[chosen]))
+        return Occurrence(start, stop, float(self._pooled(self.presence[start:stop]) + self.support[chosen]))
+
+    def _pooled(self, presence: np.ndarray) -> float:
+        if not self.calibration:
+            return presence.mean()  # as it was trained
+        best = np.sort(presence)[-_BEST_CLIPS:]
+        return best.mean() - _MISSING_CLIP * (_BEST_CLIPS - len(best))
 
     def _is_shoulder(self, found: Occurrence, taken: np.ndarray) -> bool:
         """Whether it only carries on from a neighbour, with no dip between them."""

@@ -20,7 +20,7 @@ from ..structures.sample import Sample
 from .hits import Hit, distinct
 from .index.folder import FolderIndex, IndexedVideo, RowEmbedder
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _VIDEOS_AT_ONCE = 2048, 16
 # Once `top` hits are in hand, a search ends after this many videos for each, if they hold this many rows.
 _VIDEOS_FOR_A_HIT, _ENOUGH_ROWS = 3, 50_000
 _SAMPLED_ROWS, _SHOT_SECONDS = 512, 15
@@ -118,7 +118,7 @@ class Search:
 
     def add(self, model: Grounder, video: IndexedVideo, scores: VideoScores, is_alone: bool) -> None:
         """Several videos' hits go by score. One video's stay in the order that the model gives them anywhere."""
-        most = _SPARE_MOMENTS * self.top if self.top else sys.maxsize
+        most = self.top * (1 if scores.evidence else _SPARE_MOMENTS) if self.top else sys.maxsize
         (line,) = model.decoder([scores.without_phrases()], most, self.floor)[0].predictions
         windows = line["pred_relevant_windows"]
         for hit in distinct(Hit(video.video.path, start, end, score, query=self.name) for start, end, score in windows):
@@ -131,7 +131,7 @@ class Search:
 def _batch(videos: Iterator[IndexedVideo]) -> Iterator[IndexedVideo]:
     rows = 0
     while rows < _ROWS_AT_ONCE and (video := next(videos, None)):
-        rows += video.footage.rows
+        rows += max(video.footage.rows, _ROWS_AT_ONCE // _VIDEOS_AT_ONCE)
         yield video
 
 

@@ -58,7 +58,7 @@ def test_the_curve_and_the_maps_peak_at_the_moment(client):
     scores = client.read(f"videos/{client.id_of('a.mp4')}/scores", q="red", maps=True)
     assert scores["step"] == 1 and np.flatnonzero(np.array(scores["curve"]) > 0.9).tolist() == list(range(10, 18))
     cells = np.array(scores["maps"][0]["cells"], float)
-    assert np.nanmax(cells) == cells[7, 10] > max(cells[8, 9], cells[8, 10])
+    assert np.nanmax(cells) == cells[7, 10] > 0.9 > 0.1 > cells[7, 0]
     assert max(client.read(f"videos/{client.id_of('a.mp4')}/scores", q="zebra")["curve"]) < 0.1
 
 

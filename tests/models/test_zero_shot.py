@@ -51,7 +51,8 @@ def curve(clips, *occurrences, noise=0.3, seed=0):
     [(1, 0, 1), (30, 4, 9), (777, 0, 640), (5001, 4999, 5001), (40, 0, 40), (600, 300, 303), (3600, 1000, 1400)],
 )
 def test_an_occurrence_of_any_length_is_one_whole_hit(clips, start, end):
-    assert found(curve(clips, (start, end), noise=0)) == [[start, end, pytest.approx(1 / (1 + np.exp(-PRESENT)), 1e-4)]]
+    score = 1 / (1 + np.exp(0.6 * max(0, 3 - (end - start)) - PRESENT))  # fewer than three clips count for less
+    assert found(curve(clips, (start, end), noise=0)) == [[start, end, pytest.approx(score, 1e-4)]]
     assert [window[:2] for window in found(curve(clips, (start, end)))] == [[start, end]]
 
 

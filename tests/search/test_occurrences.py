@@ -47,11 +47,12 @@ def test_a_video_gives_the_same_moments_by_every_road(kind, data, bert, mstan, m
     else:
         text_model = ("--text-model", "clip-like") if kind == "text model" else ()
         mstan(
-            *train_args(data, "w", "default_hooks.choosing=None", config="mstrm-small_custom", bert=bert), *text_model
+            *train_args(data, "w", "default_hooks.choosing.enough=1", config="mstrm-small_custom", bert=bert),
+            *text_model,
         )
         model, test = (
-            {"weights": best("w"), "extractor": "clip-like"},
-            ("w/mstrm-small_custom.py", best("w"), "--cfg-options"),
+            {"weights": "w/epoch_2.pth", "extractor": "clip-like"},
+            ("w/mstrm-small_custom.py", "w/epoch_2.pth", "--cfg-options"),
         )
     mstan("test", *test, "model.decoder.top=999", "--ann", "ask.jsonl", "--features", "f", "--out", "p.jsonl")
     tested = {line["vid"]: line["pred_relevant_windows"] for line in read_jsonl("p.jsonl")}
