@@ -31,12 +31,14 @@ class Calibration(NamedTuple):
         look_alike: The log-odds that an absent thing seldom passes anywhere in one scene, and by how much that grows
             with the logarithm of the number of scenes. None if they have not been measured.
         noise: How far its log-odds must rise or fall for that to be clear, where SigLIP 2's for a text is 1.
+        certain: Clips whose log-odds stay above this, with no clear rise or fall, are one occurrence.
     """
 
     slope: float
     even: float
     look_alike: tuple[float, float] | None = None
     noise: float = 1.0
+    certain: float = math.inf
 
     def threshold(self, scenes: float) -> float:
         """The score from which a moment counts as found among so many different scenes."""
@@ -46,11 +48,11 @@ class Calibration(NamedTuple):
         return 1 / (1 + math.exp(-max(base + growth * math.log(max(scenes, 1)), _LEAST_LOG_ODDS)))
 
 
-PICTURES = Calibration(25.0, 0.8, (0.0, 0.0), noise=0.4)
+PICTURES = Calibration(25.0, 0.8, (0.0, 0.0), noise=0.4, certain=0.0)
 _MEASURED = {
-    "siglip2-base-patch16-224": Calibration(88.0, 0.057, (-2.0, 0.72)),
-    "clip-vit-base-patch32": Calibration(96.0, 0.121, (-1.9, 0.96), noise=3.0),
-    "xclip-base-patch32": Calibration(73.0, 0.089, (-1.0, 0.71), noise=3.0),
+    "siglip2-base-patch16-224": Calibration(88.0, 0.057, (-2.0, 0.72), certain=_LEAST_LOG_ODDS),
+    "clip-vit-base-patch32": Calibration(96.0, 0.121, (-1.9, 0.96), noise=3.0, certain=6.0),
+    "xclip-base-patch32": Calibration(73.0, 0.089, (-1.0, 0.71), noise=3.0, certain=6.0),
 }
 # These only spread scores between 0 and 1.
 _IMAGE_TEXT, _SENTENCES = Calibration(40.0, 0.1), Calibration(8.0, 0.3, noise=3.0)

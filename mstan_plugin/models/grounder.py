@@ -41,8 +41,9 @@ from .zero_shot import ZeroShot, candidates
 _MODES = ("loss", "predict", "tensor")
 # The numbers in one pass's maps: enough to fill a matrix product, few enough to bound memory.
 _CPU_NUMBERS_AT_ONCE, _GPU_NUMBERS_AT_ONCE = 1 << 25, 1 << 27
-# A trained log-score below the first lowers a moment's log-odds, by at most the second. It may be a new kind of thing.
-_LIKELY, _MOST_DOUBT = -2.0, 3.0
+# A trained log-score that is clearly below its video's likely ones lowers a moment's log-odds, but only so far: the
+# query may be of a kind that no label taught.
+_LIKELY_QUANTILE, _CLEARLY_BELOW, _MOST_DOUBT = 0.99, 1.0, 3.0
 
 
 def _optional(config: dict | None, **given: Any) -> Any:
@@ -374,7 +375,8 @@ class Grounder(BaseModel):
         embedded = pooled(self.embed_rows(rows), self.time_axis.clip_pool)[: sample.clips_within]
         presence, clips = self.embed_queries(texts).float() @ embedded.T, embedded[:, :-1]
         spans, mean = scores.spans.clamp(max=len(clips)), clips.mean(0)  # a batch's spans can go past this video's end
-        ranking, support = trained, trust * (trained - _LIKELY).clamp(-_MOST_DOUBT, 0)
+        likely = trained.where(trained.isfinite(), torch.nan).nanquantile(_LIKELY_QUANTILE, dim=1, keepdim=True)
+        ranking, support = trained, trust * (trained - likely + _CLEARLY_BELOW).clamp(-_MOST_DOUBT, 0)
         if self.zero_shot:
             given = clips - mean, texts.branches["zero_shot"], spans, sample.clip_seconds
             if trust:

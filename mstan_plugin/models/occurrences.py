@@ -15,7 +15,6 @@ from .calibration import SAME_SHOT, Calibration
 
 # In log-odds of presence, times the encoder's `noise`.
 _CONTRAST = 2.5  # clips this far below a moment's best are background
-_CERTAIN = 2.0  # clips above this belong together, however they differ
 _PROMINENCE = 1.0  # by which a moment that touches another must rise again
 
 _GAP_SECONDS = 2.0  # anything shorter does not part two occurrences
@@ -97,12 +96,11 @@ class Evidence:
             shown = presence >= (presence[peak] + np.median(background)) / 2
             shown[start:stop] |= self._other_shots(start, stop, peak, shown)
             return run_at_peak(shown)
-        if presence[peak] > 0 and (self.calibration is None or self.calibration.look_alike):
-            begin, end = run_at_peak(presence > 0)
-            is_certain = np.median(presence[begin:end]) > _CERTAIN and not self.is_trained  # labels know lengths better
-            if is_certain or (end - begin) * self.clip_seconds >= _SCENE_SECONDS:
-                return begin, end
-        return start, stop
+        # Nothing is clearly less like the query, so it may be there throughout.
+        begin, end = run_at_peak(presence > min(0, presence[peak] - _CONTRAST / 2))
+        level, certain = np.median(self.presence[begin:end]), self.calibration.certain if self.calibration else 0
+        is_long = (end - begin) * self.clip_seconds >= _SCENE_SECONDS and level > 0 and certain < np.inf
+        return (begin, end) if is_long or (level > certain and not self.is_trained) else (start, stop)
 
     def _as_taught(self, chosen: int, candidates: np.ndarray, begin: int, end: int) -> tuple[int, int]:
         """Labels may teach a part of what is present, such as someone's entering. The rest then has no support."""
@@ -110,6 +108,7 @@ class Evidence:
         rest = candidates[(begin <= starts) & (stops <= end) & ((stops <= start) | (stop <= starts))]
         is_supported = (self.support[rest] >= self.support[chosen] - _SIMILAR_SUPPORT).any()
         if self.calibration:
+            is_supported |= 2 * (min(end, stop) - max(begin, start)) >= end - begin  # it holds half of it
             return (begin, end) if is_supported else (max(begin, start), min(end, stop))
         # A learnt presence knows no more than the ranking, but for what no candidate is long enough to hold.
         longest = max(np.diff(self.spans).max(), _SCENE_SECONDS / self.clip_seconds)

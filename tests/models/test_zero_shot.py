@@ -78,6 +78,11 @@ def test_every_occurrence_is_one_whole_hit(seed):
     assert [window[:2] for window in found(log_odds)] == spans
 
 
+@pytest.mark.parametrize("level", [0.2, 1.5, 5])
+def test_what_is_there_throughout_is_one_hit(level):
+    assert [window[:2] for window in found(curve(25, (0, 25, level)))] == [[0, 25]]
+
+
 def test_one_dark_frame_parts_no_occurrence():
     assert [window[:2] for window in found(curve(100, (20, 40), (41, 70)))] == [[20, 70]]
 
