@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from holdout import people, write
 
@@ -22,12 +23,14 @@ from mstan_plugin.extraction.presets import choose_recipe
 from mstan_plugin.extraction.text import TextEncoder
 from mstan_plugin.features.rows import open_features, save_features
 from mstan_plugin.features.sets import open_feature_set
+from mstan_plugin.search.hits import Hits
 from mstan_plugin.structures.query import Query, tidied
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 THINGS = json.loads(Path(__file__).with_name("things.json").read_text())
 CLIPS_TO_CHOOSE_ON, CLIPS_IN_A_REEL = 400, 100
 BASELINES = {"8 s around the best row": 8.0, "the best row": 0.0}
+WORDS = {"strong": 2, "good": 1, "possible": 0, "closest": -np.inf}  # log-odds above the threshold, as on the page
 CARS = ("a car", "the car", "car", "cars", "a vehicle")
 
 
@@ -130,6 +133,21 @@ def whether(library: Library, clips: Sequence[Clip], split: str) -> None:
     )
     show(f"Of {len(captions)} captions", found=percent(found), **{"in their own clip": percent(own)})
     show(f"Of {len(nouns)} nouns", found=percent(library.search_many(nouns, 1)))
+    words(library, clips, absent)
+
+
+def words(library: Library, clips: Sequence[Clip], absent: Sequence[str]) -> None:
+    """How often a first hit is right, by what the page calls it."""
+
+    def word(hits: Hits) -> str:
+        margin = float(torch.tensor([hits.threshold, hits[0].score]).logit().diff())
+        return next(name for name, least in WORDS.items() if margin >= least)
+
+    firsts = list(zip(clips, library.search_many([clip.caption for clip in clips], 1, 0), strict=True))
+    wrong = [word(hits) for hits in library.search_many(absent, 1, 0)]
+    for name in WORDS:
+        own = [hits[0].path.stem == clip.file.stem for clip, hits in firsts if word(hits) == name]
+        show(f"{name}, {len(own)} captions", own_clip=percent(own), absent=percent(each == name for each in wrong))
 
 
 def compounds(reels: Library, neighbours: Sequence[tuple[Clip, Clip]]) -> None:
