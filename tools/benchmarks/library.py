@@ -70,7 +70,7 @@ def _search(folder: Path, weights: str | None) -> dict:
 
 
 def _agreement(folder: Path, weights: str | None) -> dict:
-    """The share of the first ten hits of scoring every stretch that a search returns too."""
+    """The share of the first ten hits of scoring every video that a search returns too."""
     library = Library(folder, weights)
     ours, full = (library.search_many(QUERIES, min_score=0, exhaustive=each) for each in (False, True))
     shared = [len({hit[:3] for hit in a} & {hit[:3] for hit in b}) for a, b in zip(ours, full, strict=True)]
