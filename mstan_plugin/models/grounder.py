@@ -50,6 +50,12 @@ def _optional(config: dict | None, **given: Any) -> Any:
     return MODELS.build(config, default_args=given) if config else None
 
 
+def _support(log_scores: Tensor) -> Tensor:
+    """(Q, M), what trained log-scores add to their candidates' log-odds."""
+    likely = log_scores.where(log_scores.isfinite(), torch.nan).nanquantile(_LIKELY_QUANTILE, dim=1, keepdim=True)
+    return (log_scores - likely + _CLEARLY_BELOW).clamp(-_MOST_DOUBT, 0)
+
+
 @MODELS.register_module()
 class Grounder(BaseModel):
     """Finds the moments of a video that sentences describe.
@@ -375,8 +381,7 @@ class Grounder(BaseModel):
         embedded = pooled(self.embed_rows(rows), self.time_axis.clip_pool)[: sample.clips_within]
         presence, clips = self.embed_queries(texts).float() @ embedded.T, embedded[:, :-1]
         spans, mean = scores.spans.clamp(max=len(clips)), clips.mean(0)  # a batch's spans can go past this video's end
-        likely = trained.where(trained.isfinite(), torch.nan).nanquantile(_LIKELY_QUANTILE, dim=1, keepdim=True)
-        ranking, support = trained, trust * (trained - likely + _CLEARLY_BELOW).clamp(-_MOST_DOUBT, 0)
+        ranking, support = trained, trust * _support(trained) if trust else torch.zeros_like(trained)
         if self.zero_shot:
             given = clips - mean, texts.branches["zero_shot"], spans, sample.clip_seconds
             if trust:

@@ -145,7 +145,9 @@ class Evidence:
         taken = np.zeros(len(self.presence) + 1, bool)
 
         def wait(start: int, stop: int, candidates: np.ndarray) -> None:
-            starts, stops = self.spans[candidates].T
+            if start == stop or self.presence[start:stop].max() < least:
+                return
+            starts, stops = self.spans.take(candidates, 0).T
             if len(inside := candidates[(start <= starts) & (stops <= stop)]):
                 bound = self.presence[start:stop].max() + self.support[inside].max()
                 heapq.heappush(waiting, (-bound, start, stop, inside))

@@ -14,7 +14,7 @@ from .calibration import GENERAL_SHARE, GENERAL_TEXTS, calibration_of, wordings
 _ANCHORS, _SCALES = 32, 3
 _LEAST_SPREAD = 0.001  # of cosines; a still video's noise is not blown up past this
 _FEEDBACK = 0.5
-_NOVELTY_REACHES = (1, 4, 8)  # clips
+_NOVELTY_REACHES = (1, 4, 8)  # clips, in powers of two
 # The weights of a span's logit. docs/results.md gives what each is worth.
 _CONTRAST, _NOVELTY, _VIDEO_END, _LENGTH = 0.9, 1.3, 2.0, 2.0
 
@@ -47,9 +47,13 @@ def _contrast(centred: Tensor, spans: Tensor) -> Tensor:
 def _novelty(clips: Tensor) -> Tensor:
     """(T - 1,), how much more than usual the clips before each gap differ from those after it."""
     count, most = len(clips), max(_NOVELTY_REACHES)
-    sums = torch.cat([clips[:1].expand(most, -1), clips, clips[-1:].expand(most, -1)]).cumsum(0)
-    at = lambda shift: sums[most + shift : most + shift + count - 1]  # noqa: E731
-    distances = torch.stack([(at(k) + at(-k)).sub_(at(0), alpha=2).norm(dim=1) / k for k in _NOVELTY_REACHES]).sum(0)
+    sums = torch.cat([clips[:1].expand(most, -1), clips, clips[-1:].expand(most, -1)])
+    distances = clips.new_zeros(count - 1)
+    for reach in (2**power for power in range(most.bit_length())):  # `sums` is of so many clips from each one on
+        if reach in _NOVELTY_REACHES:
+            before, after = sums[most + 1 - reach :][: count - 1], sums[most + 1 :][: count - 1]
+            distances += (after - before).norm(dim=1) / reach
+        sums = sums[:-reach] + sums[reach:] if reach < most else sums
     return distances - distances.mean()
 
 
