@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import os
 from collections.abc import Iterator
 
@@ -34,6 +35,13 @@ def avoid_mps() -> None:
         device_utils.DEVICE = "cpu"
 
 
+def _leave_process_group() -> None:
+    """A finished Runner's cycles hold the group. If its threads outlive the interpreter, they can abort the process."""
+    gc.unfreeze()
+    gc.collect()
+    torch.distributed.destroy_process_group()
+
+
 def init_gloo_without_cuda(cfg: Config) -> None:
     """Start the process group on gloo, since MMEngine's launchers select a CUDA device."""
     if cfg.get("launcher") != "pytorch":
@@ -44,7 +52,7 @@ def init_gloo_without_cuda(cfg: Config) -> None:
         return
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group("gloo")
-        atexit.register(torch.distributed.destroy_process_group)
+        atexit.register(_leave_process_group)
     cfg.model_wrapper_cfg = {
         "type": "MMDistributedDataParallel",
         "device_ids": None,

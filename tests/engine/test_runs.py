@@ -209,3 +209,18 @@ def test_several_training_files_share_one_held_out_validation_set(data, mstan):
     args[args.index("--val-ann")] = "--train-ann"
     mstan(*args)
     assert best("w")
+
+
+def test_no_thread_of_the_process_group_is_left_at_exit(data):
+    """One that is still running as the interpreter ends aborts a finished run now and then."""
+    Path("script.py").write_text(
+        "import atexit, pathlib, sys\n"
+        "names = lambda: [file.read_text() for file in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
+        "atexit.register(lambda: pathlib.Path('threads').open('a').writelines(names()))\n"
+        "from mstan_plugin.cli.main import program\n"
+        "sys.exit(program())\n"
+    )
+    launch = "-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-port", free_port(), "script.py"
+    run(sys.executable, *launch, *train_args(data, "w", "train_cfg.max_epochs=1"), "--launcher", "pytorch")
+    threads = Path("threads").read_text()
+    assert threads and "gloo" not in threads
