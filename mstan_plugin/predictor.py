@@ -107,6 +107,7 @@ class Predictor:
         else:
             raise InputError("A config without weights would answer at random. Give its checkpoint too.")
         self._spectra: Spectra | None = None
+        self._has_answered = False
 
     @functools.cached_property
     def source(self) -> Source:
@@ -136,6 +137,15 @@ class Predictor:
         """The scope in which the model runs."""
         precision = torch.autocast(torch.device(self.device).type, torch.bfloat16, self.amp)
         with torch.no_grad(), precision, self._spectra.scope() if self._spectra else contextlib.nullcontext():
+            yield
+
+    @contextlib.contextmanager
+    def answering(self) -> Iterator[None]:
+        """As `running`, for a pass that scores queries. A second one is a sign of more."""
+        if self._has_answered:
+            self.expect_more()
+        self._has_answered = True
+        with self.running():
             yield
 
     def checked_duration(self, rows: Rows, given: float | None) -> float:
@@ -169,10 +179,9 @@ class Predictor:
                 f"This model's scores cannot tell where {compound.excluded[0]!r} is absent. Leave that out, "
                 "or put the whole query in double quotes."
             )
-        if too_long := next(
-            (part for part in compound.parts if zero_shot and not zero_shot.text_encoder.can_read(part)), None
-        ):
-            raise InputError(f"{too_long[:40]!r}...: too long for the text model to read. Say only what is seen.")
+        for part in compound.parts:
+            if zero_shot and not zero_shot.text_encoder.can_read(part):
+                raise InputError(f"{part[:40]!r}...: too long for the text model to read. Say only what is seen.")
         return compound
 
     def encode_queries(self, sentences: Sequence[str], first: int = 0, exclude: Sequence[str] = ()) -> EncodedQueries:

@@ -66,7 +66,7 @@ class GroundingInferencer(BaseInferencer):
         # The base class's own would unpickle freely, and run the checkpoint's config as Python.
         self.predictor = Predictor(model, weights, device, extractor, amp)
         self.model, self.cfg, self.scope = self.predictor.model, self.predictor.cfg, "mstan_plugin"
-        self.show_progress, self._has_answered = show_progress, False
+        self.show_progress = show_progress
 
     def _init_pipeline(self, cfg: Any) -> None:
         """The model's time axis is the pipeline."""
@@ -129,11 +129,8 @@ class GroundingInferencer(BaseInferencer):
             raise InputError(f"The `top` is {top}. Ask for at least one moment.")
         encoded = (self.encode(videos) if len(groups) > 1 else videos).encoded
         for group in groups:
-            if self._has_answered:
-                self.predictor.expect_more()
-            with self.predictor.running():
+            with self.predictor.answering():
                 found = group.ask(self.model, encoded, [range(len(group.queries))] * len(videos.files))
-            self._has_answered = True
             yield from enumerate(self.model.decoder(found, top, min_score))
 
     def visualize(self, file: Path | None, data_sample: GroundingDataSample) -> list[np.ndarray]:

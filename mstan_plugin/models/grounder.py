@@ -399,4 +399,5 @@ class Grounder(BaseModel):
             "allowed": np.ones(len(clips), bool),
         }
         each_query = zip(*(values.cpu().numpy() for values in (ranking, support, presence)), strict=True)
-        scores.evidence = [Evidence(spans.cpu().numpy(), *own, **shared) for own in each_query]
+        host_spans = spans.cpu().numpy()
+        scores.evidence = [Evidence(host_spans, *own, **shared) for own in each_query]

@@ -54,7 +54,7 @@ class Retriever:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.model = predictor, predictor.model
         self.embedder = RowEmbedder(self.model) if self.model.supports_index else None
-        self._computing, self._has_answered = threading.RLock(), False
+        self._computing = threading.RLock()
         self.ask_sentences = functools.lru_cache(64)(self._ask_sentences)
 
     def _ask_sentences(self, sentences: tuple[str, ...], exclude: tuple[str, ...]) -> Question:
@@ -85,12 +85,8 @@ class Retriever:
         return Question(encoded, model, embedder)
 
     def _score(self, question: Question, asked: dict[IndexedVideo, list[int]]) -> list[list[VideoScores]]:
-        with self._computing:
-            if self._has_answered:
-                self.predictor.expect_more()
-            self._has_answered = True
-            with self.predictor.running():
-                return score(question.model, question.encoded, asked)
+        with self._computing, self.predictor.answering():
+            return score(question.model, question.encoded, asked)
 
     def search_visual(
         self,
