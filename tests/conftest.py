@@ -18,6 +18,11 @@ def _seeded(tmp_path, monkeypatch):
     torch.manual_seed(0)
 
 
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+
+
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
     """A folder with tiny annotations, features and word vectors."""

@@ -5,8 +5,7 @@ from serving import Gate, colours, served
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+def folder(tmp_path, monkeypatch, own_cache):
     colours.use_colours(monkeypatch)
     colours.film(tmp_path / "videos/a.mp4", grey=10, red=8, grey2=12)
     colours.film(tmp_path / "videos/deep/b.mp4", grey=4, green=8, grey2=18)

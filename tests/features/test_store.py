@@ -22,11 +22,7 @@ from mstan_plugin.features.sets import open_feature_set
 from mstan_plugin.search.hits import distinct
 
 PIXELS = "--extractor", "pixels"
-
-
-@pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 @pytest.fixture

@@ -87,8 +87,7 @@ def test_a_checkpoint_takes_its_own_streams_and_no_others(data, two, mstan):
         locate(files["rgb"], "a man", duration=9)
 
 
-def test_two_extractors_are_stored_apart_and_run_by_locate(data, mstan, tmp_path, monkeypatch):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+def test_two_extractors_are_stored_apart_and_run_by_locate(data, mstan, tmp_path, monkeypatch, own_cache):
     Path("all").mkdir()
     for index, name in enumerate(["all/a", "all/b", "new"]):
         write_video(f"{name}.mp4", [50 * index + i for i in range(24)], rate=4)

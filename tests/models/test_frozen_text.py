@@ -24,8 +24,7 @@ def prepared(name):
 
 
 @torch.no_grad()
-def test_vectors_are_made_once_for_each_encoder(bert, monkeypatch, tmp_path):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+def test_vectors_are_made_once_for_each_encoder(bert, monkeypatch, tmp_path, own_cache):
     (first, read), (second, read_again) = prepared(bert), prepared(bert)
     assert torch.equal(first(TEXTS), second(TEXTS))
     assert read == sorted(TEXTS, key=len) and not read_again

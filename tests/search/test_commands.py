@@ -20,8 +20,7 @@ MODEL = "--extractor", "Colours"
 
 
 @pytest.fixture(autouse=True)
-def _folder(monkeypatch, tmp_path, _seeded):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+def _folder(monkeypatch, own_cache, _seeded):
     use_colours(monkeypatch)
     film(Path("v/a.mp4"), grey=4, red=3, grey2=5)
     film(Path("v/b.mp4"), sound=True, grey=6, blue=2, grey2=4)

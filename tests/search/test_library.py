@@ -24,8 +24,7 @@ from mstan_plugin.search.index.database import Database
 
 
 @pytest.fixture(autouse=True)
-def _colours(monkeypatch, tmp_path, request):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+def _colours(monkeypatch, own_cache, request):
     monkeypatch.setattr(cache, "_CLOCK_STEP_SECONDS", -1)
     use_colours(monkeypatch)
 

@@ -17,11 +17,7 @@ from mstan_plugin.models import calibration, tiling
 from mstan_plugin.models.compound import parse
 
 MODEL = "--extractor", "Colours"
-
-
-@pytest.fixture(autouse=True)
-def _cache(monkeypatch, tmp_path):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 @pytest.fixture

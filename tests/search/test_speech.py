@@ -53,8 +53,7 @@ Dialogue: 0,0:00:01.00,0:00:02.50,Default,Ann,0,0,0,,{\i1}Good morning,{\i0}\Nan
 
 
 @pytest.fixture(autouse=True)
-def _colours(monkeypatch, tmp_path):
-    monkeypatch.setenv("MSTAN_CACHE", str(tmp_path / "cache"))
+def _colours(monkeypatch, own_cache):
     monkeypatch.setattr(cache, "_CLOCK_STEP_SECONDS", -1)
     use_colours(monkeypatch)
 
