@@ -1,5 +1,6 @@
 """The web application: the routes, the page, and errors as one sentence each."""
 
+import mimetypes
 from pathlib import Path
 
 from fastapi import FastAPI, Request
@@ -14,14 +15,19 @@ from .guard import Guard
 from .routes import labels, library, media, search
 from .service import Service
 
+# Python takes these from the registry on Windows, where any program can change them. A browser then refuses the files.
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
-def build_app(service: Service, token: str | None = None) -> FastAPI:
+
+def build_app(service: Service, token: str) -> FastAPI:
     # FastAPI's own pages of documentation load scripts from the web.
     app = FastAPI(title="mstan", version=__version__, docs_url=None, redoc_url=None)
     app.state.service = service
     app.add_middleware(Guard, token=token)
     for routes in (search, library, media, labels):
         app.include_router(routes.router, prefix="/api")
+    for ending, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, ending)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 
     def failure(status: int, message: object) -> Response:

@@ -1,17 +1,23 @@
 """Who may use the service, and how much they may send."""
 
 import contextlib
-import ipaddress
+import hashlib
+import os
 import secrets
-from urllib.parse import urlsplit
+import tempfile
+import warnings
 
+import platformdirs
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..errors import InputError, InputWarning
+
 UPLOAD_BYTES = 8_000_000_000
 BODY_BYTES = 32_000_000  # of any other request
+_COOKIE_SECONDS = 30 * 86_400
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -22,16 +28,35 @@ _HEADERS = {
 }
 
 
+def _stored_token() -> str:
+    """It does not lie in the cache, which several users may share."""
+    file = platformdirs.user_state_path("mstan") / "token"
+    with contextlib.suppress(OSError, UnicodeError):
+        is_private = os.name == "nt" or not file.stat().st_mode & 0o077  # Windows guards the whole profile
+        if is_private and (token := file.read_text("ascii").strip()):
+            return token
+    token = secrets.token_urlsafe(24)
+    try:
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as scratch:  # only we can read it
+            scratch.write(token)
+        os.replace(scratch.name, file)
+    except OSError as error:
+        message = f"{file}: cannot be written ({error.strerror}), so the token is for this run only. Set MSTAN_TOKEN."
+        warnings.warn(message, InputWarning, stacklevel=1)
+    return token
+
+
+def user_token() -> str:
+    """MSTAN_TOKEN, or else the user's own, which is made once."""
+    token = os.environ.get("MSTAN_TOKEN", "").strip() or _stored_token()
+    if not (token.isascii() and token.isprintable()):
+        raise InputError("MSTAN_TOKEN has characters that HTTP cannot carry. Use ASCII letters, digits and signs.")
+    return token
+
+
 def _refusal(status: int, message: str) -> Response:
     return JSONResponse({"detail": message}, status)
-
-
-def _names_this_machine(request: Request) -> bool:
-    """A site whose own name has been pointed at this machine still sends that name."""
-    with contextlib.suppress(ValueError):
-        name = urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    return False
 
 
 def _is_from_another_site(request: Request) -> bool:
@@ -55,34 +80,34 @@ def _check_size(request: Request) -> Response | None:
     return _refusal(413, f"The request is past the limit of {BODY_BYTES / 1e6:g} MB. Send a smaller one.")
 
 
-class Guard:
-    """Middleware. With a token every request needs it, and without one it must be addressed to this machine."""
+def _is_among(secret: str, *given: str) -> bool:
+    return any(secrets.compare_digest(each.encode(), secret.encode()) for each in given)
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
+
+class Guard:
+    """Middleware. Every request needs the token, as other users of a machine can reach its loopback too."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
         self.app, self.token = app, token
 
-    def _check_token(self, request: Request, token: str) -> Response | None:
-        def is_token(given: str) -> bool:
-            return secrets.compare_digest(given.encode(), token.encode())
-
-        cookie = f"mstan-{request.scope['server'][1]}"  # the ports of a host share its cookies
-        if request.scope["path"] == "/" and is_token(request.query_params.get("token", "")):
+    def _check_token(self, request: Request) -> Response | None:
+        # The ports of a host share its cookies, so each has its own, and none holds the token itself.
+        name = f"mstan-{request.scope['server'][1]}"
+        cookie = hashlib.sha256(f"{name} {self.token}".encode()).hexdigest()
+        in_address = request.query_params.get("token", "")
+        if request.scope["path"] == "/" and _is_among(self.token, in_address):
             response = RedirectResponse(f"/?{request.url.remove_query_params('token').query}".rstrip("?"), 303)
-            response.set_cookie(cookie, token, httponly=True, samesite="lax")
+            response.set_cookie(name, cookie, _COOKIE_SECONDS, httponly=True, samesite="lax")
             return response
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if is_token(bearer) or is_token(request.cookies.get(cookie, "")):
+        bearer = request.headers.get("authorization", "").partition(" ")[2]
+        if _is_among(self.token, in_address, bearer) or _is_among(cookie, request.cookies.get(name, "")):
             return None
         return _refusal(401, "This needs the token. Open the address that mstan serve printed.")
 
     def _answer_at_once(self, request: Request) -> Response | None:
         if _is_from_another_site(request):
             return _refusal(403, "Other web sites may not use this service.")
-        if self.token:
-            return self._check_token(request, self.token) or _check_size(request)
-        if not _names_this_machine(request):
-            return _refusal(403, "This service answers only as localhost. For other names, start it with --host.")
-        return _check_size(request)
+        return self._check_token(request) or _check_size(request)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import ipaddress
-import secrets
 import signal
 import socket
 import sys
@@ -11,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import urlencode
 
 import uvicorn
 
@@ -18,6 +18,7 @@ from ..errors import InputError, InputWarning
 from ..files import PathLike
 from ..search.library import Library
 from .api import build_app
+from .guard import user_token
 from .labels import LabelStore
 from .service import Service
 
@@ -41,15 +42,11 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"{host}: not an address of this machine. Give `host` one, or 0.0.0.0 for all.") from None
 
 
-def token_for(address: str) -> str | None:
-    return None if ipaddress.ip_address(address).is_loopback else secrets.token_urlsafe(24)
-
-
-def link_to(address: str, port: int, token: str | None) -> str:
+def link_to(address: str, port: int, token: str) -> str:
     host = f"[{address}]" if ":" in address else address
     if ipaddress.ip_address(address).is_unspecified:
         host = socket.gethostname()
-    return f"http://{host}:{port}/" + (f"?token={token}" if token else "")
+    return f"http://{host}:{port}/?{urlencode({'token': token})}"
 
 
 @contextlib.contextmanager
@@ -82,10 +79,10 @@ def serve(
 
     Args:
         labels: The folder for what users mark as right.
-        announce: Is given the page's address, with the token if there is one.
+        announce: Is given the page's address, with its token.
         library_options: As for `Library`.
     """
-    saved = LabelStore(labels)
+    saved, token = LabelStore(labels), user_token()
     with listen(host, port) as listener:  # a port in use should not wait for a model to load
         library = Library(folder, update=False, **library_options)
         if folder is None:
@@ -93,7 +90,6 @@ def serve(
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # of words that the model lacks
             library.search("a person opens a door", videos=[])  # some parts load only with the first query
         address, port = listener.getsockname()[:2]
-        token = token_for(address)
         with _unwinding_on_signals(), Service(library, saved, top, min_score) as service:
             config = uvicorn.Config(build_app(service, token), ws="none", lifespan="off", log_level="warning")
             announce(link_to(address, port, token))

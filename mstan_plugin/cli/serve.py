@@ -24,11 +24,7 @@ def serve(args: argparse.Namespace) -> None:
 def add_commands(commands: Any) -> None:
     parser = command(commands, "serve", serve)
     parser.add_argument("folder", nargs="?", help="the videos to search (default: only those that are uploaded)")
-    parser.add_argument(
-        "--host",
-        default="127.0.0.1",
-        help="default: %(default)s, which only this machine can reach; others need a token",
-    )
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s, which only this machine can reach")
     parser.add_argument("--port", type=positive(int, 65535), default=7860, help="default: %(default)s")
     parser.add_argument(
         "--labels", default="mstan-labels", metavar="DIR", help="for the moments marked as right (default: %(default)s)"

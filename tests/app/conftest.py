@@ -1,7 +1,14 @@
 import contextlib
 
+import platformdirs
 import pytest
 from serving import Gate, colours, served
+
+
+@pytest.fixture(autouse=True)
+def _own_token(tmp_path, monkeypatch):
+    monkeypatch.delenv("MSTAN_TOKEN", raising=False)
+    monkeypatch.setattr(platformdirs, "user_state_path", lambda name: tmp_path / "state" / name)
 
 
 @pytest.fixture
@@ -20,8 +27,8 @@ def stack():
 
 @pytest.fixture
 def start(folder, stack):
-    def start(folder=folder, token=None):
-        return stack.enter_context(served(colours.library(folder, update=False), token))
+    def start(folder=folder):
+        return stack.enter_context(served(colours.library(folder, update=False)))
 
     return start
 

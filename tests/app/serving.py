@@ -23,6 +23,7 @@ from mstan_plugin.app.service import Service
 
 __all__ = ["colours", "footage"]
 PATIENCE = 60
+TOKEN = "sesame"
 
 
 def until(condition):
@@ -40,8 +41,9 @@ def png(colour):
 
 
 class Client(httpx.Client):
-    def __init__(self, url, **options):
-        super().__init__(base_url=url, timeout=PATIENCE, trust_env=False, verify=False, **options)
+    def __init__(self, url, token=TOKEN):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        super().__init__(base_url=url, headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
         self.url = url
 
     def read(self, route, **params):
@@ -66,9 +68,9 @@ class Client(httpx.Client):
 
 
 @contextlib.contextmanager
-def served(library, token=None):
+def served(library):
     with listen("127.0.0.1", 0) as listener, Service(library, LabelStore("taught")) as service:
-        config = uvicorn.Config(build_app(service, token), lifespan="off", ws="none", log_config=None)
+        config = uvicorn.Config(build_app(service, TOKEN), lifespan="off", ws="none", log_config=None)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import read_jsonl
 from playwright.sync_api import expect, sync_playwright
-from serving import PATIENCE, colours, footage, png
+from serving import PATIENCE, TOKEN, colours, footage, png
 
 from mstan_plugin.video.decoding import Video
 
@@ -43,7 +43,7 @@ def visit(tab):
     def visit(client, search="", width=920, color_scheme="light"):
         page.set_viewport_size({"width": width, "height": 700})
         page.emulate_media(color_scheme=color_scheme)
-        page.goto(f"{client.url}/{search}")
+        page.goto(f"{client.url}/{search}{'&' if search else '?'}token={TOKEN}")
         expect(page.locator("#model b")).not_to_be_empty()
         return page
 

@@ -3,8 +3,10 @@
 import csv
 import http.client
 import io
+import mimetypes
 import os
 import queue
+import shutil
 import signal
 import socket
 import tempfile
@@ -15,7 +17,7 @@ import numpy as np
 import pytest
 from helpers import ROOT
 from PIL import Image
-from serving import PATIENCE, Client, colours, footage, png, served
+from serving import PATIENCE, TOKEN, Client, colours, footage, png, served
 
 from mstan_plugin import Library, cache
 from mstan_plugin.app import guard, playback, server
@@ -164,7 +166,7 @@ def test_a_playlist_is_refused_though_what_it_names_would_play(client):
 def test_too_much_is_refused_before_it_is_sent(client):
     for route, limit in (("uploads?name=v.mp4", guard.UPLOAD_BYTES), ("pictures", guard.BODY_BYTES)):
         connection = http.client.HTTPConnection(client.base_url.host, client.base_url.port, timeout=PATIENCE)
-        connection.request("POST", f"/api/{route}", headers={"Content-Length": str(limit + 1)})
+        connection.request("POST", f"/api/{route}", headers={**client.headers, "Content-Length": str(limit + 1)})
         response = connection.getresponse()
         assert response.status == 413 and b"past the limit" in response.read()
         connection.close()
@@ -177,7 +179,6 @@ def test_other_sites_are_refused(client):
         {"Origin": "null"},
         {"Sec-Fetch-Site": "cross-site"},
         {"Sec-Fetch-Site": "same-site"},
-        {"Host": "rebound.example", "Sec-Fetch-Site": "same-origin"},
     ):
         assert client.get("/api/videos", headers=headers).status_code == 403
         assert client.post("/api/indexing", headers=headers).status_code == 403
@@ -186,16 +187,44 @@ def test_other_sites_are_refused(client):
     assert linked.status_code == 200 and "frame-ancestors 'none'" in linked.headers["Content-Security-Policy"]
 
 
-def test_beyond_loopback_a_token_is_needed(start):
-    assert server.token_for("127.0.0.1") is server.token_for("::1") is None
-    token = server.token_for("0.0.0.0")
-    assert len(token) >= 32 and server.link_to("0.0.0.0", 80, token).endswith(f":80/?token={token}")
-    client = start(token=token)
-    for route in ("/", "/?token=é", "/api/videos", "/openapi.json"):
-        assert "token" in refusal(client.get(route), 401)
-    assert client.get("/api/videos", headers={"Authorization": f"Bearer {token}"}).status_code == 200
-    assert client.get(f"/?q=red&token={token}").headers["Location"] == "/?q=red"
-    assert client.get("/api/videos").status_code == 200  # by its cookie
+def test_every_request_needs_the_token(client, stack):
+    stranger, video = stack.enter_context(Client(client.url, None)), client.id_of("a.mp4")
+    for route in ("/", "/?token=", "/?token=é", "/js/main.js", "/openapi.json", f"/api/videos/{video}/file?token=x"):
+        assert "token" in refusal(stranger.get(route), 401)
+    rebound = {"Host": "rebound.example", "Sec-Fetch-Site": "same-origin"}
+    for headers in (rebound, {"Authorization": "Bearer"}, {"Authorization": f"Bearer {TOKEN}x"}):
+        assert stranger.post("/api/indexing", headers=headers).status_code == 401
+    assert stranger.get(f"/api/videos?token={TOKEN}").status_code == 200
+    login = stranger.get(f"/?q=red&token={TOKEN}")
+    assert login.headers["Location"] == "/?q=red" and TOKEN not in login.headers["Set-Cookie"]
+    assert stranger.get("/api/videos").status_code == 200  # by its cookie
+
+
+def test_the_token_is_kept_where_only_its_user_can_read_it(monkeypatch, mstan):
+    token, file = guard.user_token(), Path("state/mstan/token")
+    assert len(token) >= 32 and guard.user_token() == token == file.read_text()
+    assert file.stat().st_mode & 0o777 == 0o600
+    file.chmod(0o644)  # others may have read it by now
+    assert token != guard.user_token() == file.read_text() and file.stat().st_mode & 0o777 == 0o600
+    file.write_text("\n")
+    assert len(guard.user_token()) >= 32
+    shutil.rmtree("state")
+    Path("state").touch()
+    with pytest.warns(UserWarning, match="for this run only"):
+        assert len(guard.user_token()) >= 32
+    monkeypatch.setenv("MSTAN_TOKEN", "a+b/c=")
+    assert server.link_to("::1", 80, guard.user_token()) == "http://[::1]:80/?token=a%2Bb%2Fc%3D"
+    monkeypatch.setenv("MSTAN_TOKEN", "clé")
+    assert "MSTAN_TOKEN" in mstan.fails("serve")
+
+
+def test_the_page_has_its_media_types_whatever_the_system_says(start):
+    wanted = {"index.html": "text/html", "js/main.js": "text/javascript", "css/base.css": "text/css"}
+    wanted["icons.svg"] = "image/svg+xml"
+    for name in wanted:
+        mimetypes.add_type("text/plain", Path(name).suffix)
+    client = start()
+    assert {name: client.get(f"/{name}").headers["Content-Type"].split(";")[0] for name in wanted} == wanted
 
 
 def test_a_file_whose_name_is_not_text_is_listed_and_found(start, folder):
@@ -224,9 +253,11 @@ def test_the_command_removes_its_uploads_as_it_stops(folder, mstan, monkeypatch,
         port = free.getsockname()[1]
 
     def use():
-        with Client(links.get(timeout=PATIENCE)) as client, socket.create_connection(("127.0.0.1", port)) as stalled:
+        url, token = links.get(timeout=PATIENCE).split("?token=")
+        with Client(url, token) as client, socket.create_connection(("127.0.0.1", port)) as stalled:
             try:
-                stalled.send(b"POST /api/uploads?name=v.avi HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
+                request = f"POST /api/uploads?name=v.avi&token={token} HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n"
+                stalled.send(request.encode())
                 client.upload(colours.film(Path("c.mp4"), blue=4))
                 found.extend([*client.settle().spans("red"), *(path.name for path in scratch.rglob("*.mp4"))])
             finally:
