@@ -6,6 +6,7 @@ import os
 import re
 import time
 import warnings
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -45,9 +46,28 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
+def checksum(*fields: object) -> bytes:
+    """Eight bytes to keep beside an entry's fields, which are bytes, strings, numbers or lists of them."""
+    digest = xxhash.xxh3_64()
+    for field in fields:
+        digest.update(field if isinstance(field, bytes) else ascii(field).encode())
+    return digest.digest()
+
+
+def is_intact(archive: Path) -> bool:
+    """Whether a zip file, as NumPy and torch save them, is there and agrees with its own checksums."""
+    with contextlib.suppress(Exception), zipfile.ZipFile(archive) as opened:  # damage fails in many ways
+        return opened.testzip() is None
+    return False
+
+
 def mark_used(path: Path) -> None:
     with contextlib.suppress(OSError):
         os.utime(path)
+
+
+def warn_unwritable(cause: str = "the cache is full or read-only") -> None:
+    warnings.warn(f"{root()}: {cause}, so this work is not kept. MSTAN_CACHE moves it.", InputWarning, stacklevel=1)
 
 
 @contextlib.contextmanager
@@ -56,8 +76,7 @@ def if_possible() -> Iterator[None]:
     try:
         yield
     except WriteError:
-        message = f"{root()}: the cache is full or read-only, so this work is not kept. MSTAN_CACHE moves it."
-        warnings.warn(message, InputWarning, stacklevel=1)
+        warn_unwritable()
 
 
 def stamp(path: PathLike) -> str:
@@ -79,13 +98,15 @@ def fingerprint(path: PathLike) -> str:
     status = os.stat(path)
     note = root() / "fingerprints" / key_of(status.st_dev, status.st_ino or os.path.realpath(path), stamp(path))
     with contextlib.suppress(OSError, UnicodeError):
-        if _OURS.fullmatch(known := note.read_text()):
+        known, _, check = note.read_text().partition(" ")
+        if _OURS.fullmatch(known) and check in ("", checksum(known).hex()):  # up to 0.4.0 there was none
+            mark_used(note)
             return known
     with open(path, "rb") as file:
         digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
     if time.time() - status.st_ctime > _CLOCK_STEP_SECONDS:  # or it could change again under the same stamp
         with contextlib.suppress(WriteError), replacing(note) as scratch:
-            scratch.write_text(digest)
+            scratch.write_text(f"{digest} {checksum(digest).hex()}")
     return digest
 
 
@@ -109,6 +130,11 @@ def entries() -> list[CacheEntry]:
 def delete(path: Path) -> None:
     for ending in ("", *_COMPANIONS):
         Path(f"{path}{ending}").unlink(missing_ok=True)
+
+
+def of_video(fingerprint: str) -> list[Path]:
+    """The stored features, of every recipe, and the transcript of the video with this fingerprint."""
+    return [*root().glob(f"features/*/{fingerprint}.npz"), *root().glob(f"transcripts/{fingerprint}")]
 
 
 def prune(unused_days: float | None = None, max_gb: float | None = None) -> list[CacheEntry]:
