@@ -1,9 +1,25 @@
+import contextlib
+import os
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 WORTH_TUNING = 10_000_000  # parameters; a smaller model waits for the decoder anyway
+
+
+def allows_half_precision() -> bool:
+    return os.environ.get("MSTAN_FP32", "").lower() in ("", "0", "false")
+
+
+def precision(device: torch.device) -> contextlib.AbstractContextManager:
+    """The scope in which an extractor runs. On a CPU, `tune_for_cpu` has set its precision."""
+    if device.type != "cuda":
+        return contextlib.nullcontext()
+    if allows_half_precision():
+        return torch.autocast("cuda", torch.float16)
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)  # convolutions take TF32 by default
 
 
 class Extractor(nn.Module):

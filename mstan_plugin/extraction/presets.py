@@ -15,7 +15,7 @@ from ..features.streams import listed
 from ..ops.matmul import has_bf16
 from ..registry import EXTRACTORS
 from . import huggingface, images, recognizer  # noqa: F401  (registers them)
-from .base import Extractor
+from .base import Extractor, allows_half_precision
 
 Choice = str | Mapping[str, Any] | None  # an extractor's name, or keys of a recipe with a name as their "type"
 Choices = Choice | Sequence[Choice]  # one for each stream
@@ -146,5 +146,5 @@ def build_extractor(recipe: Recipe, device: str) -> tuple[Extractor, Recipe]:
     if not built.matches(recipe):
         raise InputError(f"This extractor is {built}, not {recipe}. Give the weights and settings of that one.")
     if torch.device(device).type == "cpu":
-        extractor.tune_for_cpu(bf16=has_bf16() and not os.environ.get("MSTAN_FP32"))
+        extractor.tune_for_cpu(bf16=has_bf16() and allows_half_precision())
     return extractor.to(device), built
