@@ -24,6 +24,7 @@ KINDS = {
     "words": "parsed word vectors",
     "texts": "embeddings of labels' sentences",
     "fingerprints": "files' fingerprints",
+    "outputs": "hashes of the files that commands wrote",
 }
 # The folder may be one that holds other things too, so only files named as ours count.
 _OURS = re.compile(r"[0-9a-f]{32}(\.npz|\.sqlite)?")

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterable
 from pathlib import Path
 
 from .. import cache
@@ -29,29 +28,29 @@ class FeatureStore:
         infos = ((file, recorded(file)) for file in self.others)
         return {info.source: file for file, info in infos if info and info.recipe.matches(self.recipe)}
 
+    def file(self, fingerprint: str) -> Path:
+        return self.folder / f"{fingerprint}.npz"
+
     def get(self, video: Path) -> Rows | None:
-        """The features of a video file, if they have been made."""
+        """The features of a video file, if they have been made and are undamaged."""
         fingerprint, place = cache.fingerprint(video), f"The features of {video}"
-        file = self.folder / f"{fingerprint}.npz"
+        file = self.file(fingerprint)
         with contextlib.suppress(FeatureError):
             rows = open_features(file)
-            if rows.info and rows.info.source == fingerprint:
+            if rows.info and rows.info.source == fingerprint and cache.is_intact(file):
                 cache.mark_used(file)
                 rows.place = place
                 return rows
-        if (other := self._elsewhere.get(fingerprint)) and (info := recorded(other)) and info.source == fingerprint:
+        other = self._elsewhere.get(fingerprint)
+        if other and (info := recorded(other)) and info.source == fingerprint and cache.is_intact(other):
             info = dataclasses.replace(info, recipe=self.recipe, video=None)
             return self.put(Rows.of_array(place, open_features(other)[:], info))
         return None
 
-    def mark_used(self, fingerprints: Iterable[str]) -> None:
-        for fingerprint in fingerprints:
-            cache.mark_used(self.folder / f"{fingerprint}.npz")
-
     def put(self, rows: Rows) -> Rows:
         """Keep features. They come back as rows on disk, or as they are if the cache cannot take them."""
         assert rows.info
-        file = self.folder / f"{rows.info.source}.npz"
+        file = self.file(rows.info.source)
         with cache.if_possible():
             save_features(file, rows[:], rows.info)
             kept = open_features(file)

@@ -1,8 +1,10 @@
 """One folder or file of a library, with what a search needs of its index held in memory."""
 
+import contextlib
 import functools
 import os
 import threading
+import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...cache import key_of
+from ... import cache
+from ...features.store import FeatureStore
 from ...files import PathLike
 from ...models import Grounder
 from .database import Database, FileRecord, Footage
+from .transcription import transcript_file
 from .vectors import VectorTable, quantised
+
+_MARKING_SECONDS = 600  # for which searches do not mark its entries again
 
 
 class LibraryVideo(NamedTuple):
@@ -38,7 +44,7 @@ class LibraryVideo(NamedTuple):
 
     @staticmethod
     def id_of(path: PathLike) -> str:
-        return key_of(os.path.abspath(path))[:16]
+        return cache.key_of(os.path.abspath(path))[:16]
 
     @property
     def indexed(self) -> bool:
@@ -77,13 +83,16 @@ class FolderIndex:
     Args:
         kind: All that decides which rows its files have.
         persistent: Keep a folder's index in the cache. A single file's is only ever in memory.
+        stores: Those that its rows come from.
     """
 
-    def __init__(self, root: Path, kind: object, persistent: bool = True) -> None:
+    def __init__(self, root: Path, kind: object, persistent: bool = True, stores: Sequence[FeatureStore] = ()) -> None:
         self.root, self.folder = root, root if root.is_dir() else root.parent
-        self.database = Database(key_of(os.path.realpath(root), kind) if persistent and root.is_dir() else None)
-        self._listing, self._loading = threading.Lock(), threading.Lock()
+        self.is_persistent = persistent and root.is_dir()
+        self.database = Database(cache.key_of(os.path.realpath(root), kind) if self.is_persistent else None)
+        self._stores, self._loading = stores, threading.Lock()
         self._version: object = None
+        self._files: list[FileRecord] = []
         self._videos: dict[FileRecord, LibraryVideo] = {}
         self._tables: dict[RowEmbedder, VectorTable] = {}
 
@@ -91,13 +100,34 @@ class FolderIndex:
         path, duration = self.folder / file.name, file.footage.duration if file.footage else None
         return LibraryVideo(LibraryVideo.id_of(path), path, file.name, duration, file.error, file.speech)
 
-    def videos(self) -> dict[FileRecord, LibraryVideo]:
-        """As the database has them now."""
-        with self._listing:
+    def files(self) -> list[FileRecord]:
+        """As the database has them now, with those that are away."""
+        with self.database.lock:
             if (version := self.database.version) != self._version:
-                self._videos = {file: self._videos.get(file) or self._video(file) for file in self.database.files()}
+                self._files = self.database.files()
+                here = (file for file in self._files if not file.away_since)
+                self._videos = {file: self._videos.get(file) or self._video(file) for file in here}
                 self._version = version
-            return self._videos
+            return self._files
+
+    def videos(self) -> dict[FileRecord, LibraryVideo]:
+        """Those that are not away. To ask for them is to use the library."""
+        self.files()
+        with contextlib.suppress(OSError):
+            if (file := self.database.file) and time.time() - file.stat().st_mtime > _MARKING_SECONDS:
+                self.mark_used()
+        return self._videos
+
+    def mark_used(self) -> None:
+        """Keep the index from being pruned, and all that it would be made again from."""
+        if self.database.file:
+            cache.mark_used(self.database.file)
+        for file in self.files():
+            if file.footage:
+                for store in self._stores:
+                    cache.mark_used(store.file(file.footage.fingerprint))
+                if file.speech == "transcript":
+                    cache.mark_used(transcript_file(file.footage.fingerprint))
 
     def _table(self, embedder: RowEmbedder, wanted: Collection[Footage]) -> VectorTable:
         """One that holds at least this footage, unless it has just been dropped."""

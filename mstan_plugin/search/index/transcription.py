@@ -1,8 +1,8 @@
 """Subtitles from a video's sound, by Whisper. They are kept in the cache, by the video's content."""
 
-import contextlib
 import functools
 import json
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import torch
 
 from ... import cache
 from ...compat.hub import from_pretrained
-from ...errors import InputError
+from ...errors import InputError, InputWarning
 from ...files import replacing
 from ...video.sound import mono
 from ...video.subtitles import Cue
@@ -28,15 +28,22 @@ class Transcript(NamedTuple):
     cues: list[Cue]
 
 
-def _file(fingerprint: str) -> Path:
+def transcript_file(fingerprint: str) -> Path:
     return cache.root() / "transcripts" / fingerprint
 
 
 def stored_transcript(fingerprint: str) -> Transcript | None:
-    with contextlib.suppress(OSError, ValueError):
-        model, cues = json.loads(_file(fingerprint).read_text())
-        cache.mark_used(_file(fingerprint))
-        return Transcript(model, [Cue(*cue) for cue in cues])
+    file = transcript_file(fingerprint)
+    try:
+        model, cues, *check = json.loads(file.read_text())
+        if check in ([], [cache.checksum(model, cues).hex()]):  # up to 0.4.0 there was none
+            cache.mark_used(file)
+            return Transcript(model, [Cue(*cue) for cue in cues])
+    except OSError:
+        return None
+    except (ValueError, TypeError):
+        pass
+    warnings.warn(f"{file}: a video's transcript is damaged. `transcribe` makes it again.", InputWarning, stacklevel=1)
     return None
 
 
@@ -51,10 +58,10 @@ class Transcriber:
         self.name, self.device = name, device
         self._model: Any = None
 
-    def differs(self, footage: Footage) -> bool:
-        """Whether a video's transcript is by another model."""
+    def has_done(self, footage: Footage) -> bool:
+        """Whether the cache holds a video's transcript by this model."""
         stored = stored_transcript(footage.fingerprint)
-        return stored is not None and stored.model != self.name
+        return stored is not None and stored.model == self.name
 
     def load(self) -> None:
         from transformers import AutoConfig, WhisperForConditionalGeneration, WhisperProcessor
@@ -105,6 +112,7 @@ class Transcriber:
         cues = list(self._cues(path, footage.duration, watch))
         if cache.fingerprint(path) != footage.fingerprint:
             raise InputError(f"{path}: changed while it was read. Try again once it is whole.")
-        with cache.if_possible(), replacing(_file(footage.fingerprint)) as scratch:
-            scratch.write_text(json.dumps([self.name, cues]))
+        with cache.if_possible(), replacing(transcript_file(footage.fingerprint)) as scratch:
+            fields = self.name, list(map(list, cues))
+            scratch.write_text(json.dumps([*fields, cache.checksum(*fields).hex()]))
         return cues

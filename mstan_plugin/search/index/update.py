@@ -4,7 +4,9 @@ import collections
 import contextlib
 import dataclasses
 import os
+import posixpath
 import threading
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,9 +20,11 @@ from ...predictor import Predictor
 from ...progress import Estimate, OnProgress, Progress
 from ...video import formats, subtitles
 from ...video.discovery import Listing, list_folder, warn_of_skipped
-from .database import Database, FileRecord, Footage
+from .database import DamagedIndexError, Database, FileRecord, Footage
 from .folder import FolderIndex, RowEmbedder
-from .transcription import Transcriber, stored_transcript
+from .transcription import Transcriber, stored_transcript, transcript_file
+
+_AWAY_SECONDS = 30 * 86_400  # for which the index keeps the videos of a drive that is not mounted
 
 
 @dataclasses.dataclass
@@ -87,6 +91,15 @@ def _stamp(paths: Sequence[Path]) -> str:
     return cache.key_of(stamps) if all(stamp for _, stamp in stamps) else ""
 
 
+def _absent(path: Path) -> InputError:
+    return InputError(f"{path}: no such file. Check the path.")
+
+
+def _is_heard_since(file: FileRecord) -> bool:
+    """Whether it was transcribed through another library."""
+    return bool(file.speech == "unheard" and file.footage and os.path.exists(transcript_file(file.footage.fingerprint)))
+
+
 @dataclasses.dataclass
 class Update:
     """One update. See `Library` for its arguments."""
@@ -101,9 +114,21 @@ class Update:
     def __post_init__(self) -> None:
         self.changes, self.done, self.total = Changes(), 0, 0
         self._estimates: dict[str, Estimate] = collections.defaultdict(Estimate)
+        self._rebuilding = contextlib.ExitStack()
 
     def run(self, indexes: Sequence[FolderIndex]) -> Changes:
-        with contextlib.ExitStack() as claims:
+        """It starts over if an index turns out damaged."""
+        for _ in indexes:
+            with contextlib.suppress(DamagedIndexError):
+                return self._attempt(indexes)
+            self.changes, self.done = dataclasses.replace(self.changes, indexed=0, errors=[]), 0
+        return self._attempt(indexes)
+
+    def _attempt(self, indexes: Sequence[FolderIndex]) -> Changes:
+        with self._rebuilding, contextlib.ExitStack() as claims:
+            for index in indexes:
+                if index.database.damage:
+                    self._rebuilding.enter_context(index.database.rebuilding())
             own = [index for index in indexes if claims.enter_context(index.database.claimed())]
             self.changes.busy = [index.root for index in indexes if index not in own]
             for root in self.changes.busy:
@@ -123,31 +148,48 @@ class Update:
         for index in indexes:
             index.database.drop_unused()
             self._embed_the_rest(index)
-            # Rows lie in the store and in the index, and the two are pruned as one.
-            for stream in self.predictor.streams:
-                stream.store.mark_used(file.footage.fingerprint for file in index.videos() if file.footage)
+            index.mark_used()
         if self.transcriber:
             self._transcribe(self.transcriber, indexes)
 
     def _step(self, stage: str, path: Path, fraction: float) -> None:
         if self.cancel and self.cancel.is_set():
             raise _Cancelled
+        if stage != "reading":  # all that was at hand is back, and searches should not wait for hours
+            self._rebuilding.close()
         if self.progress:
             self.progress(Progress(stage, path, self.done, self.total, fraction, self._estimates[stage](fraction)))
 
     def _changed(self, index: FolderIndex) -> list[_Pending]:
         """The files that need work. They count as not indexed at once, and those that are gone are dropped."""
-        known, files, stale = {record.name: record for record in index.videos()}, [], []
+        known, files, records, folders = {record.name: record for record in index.files()}, [], [], set()
         for path, beside in listed(index.root).items():
             name, stamp = path.relative_to(index.folder).as_posix(), _stamp([path, *beside])
-            record = known.pop(name, FileRecord(name))
-            if record.footage and stamp and record.stamp == stamp:
+            record = known.get(name, FileRecord(name))
+            if record.footage and not stamp and not os.path.isfile(path):  # a link to another drive
+                self.changes.errors.append(_absent(path))
+                continue
+            if known.pop(name, None) and record.footage:
+                folders.add(posixpath.dirname(name))
+            if record.footage and stamp and record.stamp == stamp and not _is_heard_since(record):
+                if record.away_since:
+                    records.append(record._replace(away_since=None))
+                    self.changes.indexed += 1
                 continue
             files.append(_Pending(index.database, path, name, stamp, beside))
             if record.stamp or not record.footage:  # one that was too new for a stamp stays while it is looked at again
-                stale.append(name)
-        index.database.set_files(known, stale)
-        self.changes.removed += len(known)
+                records.append(FileRecord(name))
+        gone, now = [], time.time()
+        for name, record in known.items():
+            self.changes.removed += not record.away_since
+            # Where others of its folder are still there, a file was deleted. Otherwise its drive may not be mounted.
+            is_deleted = posixpath.dirname(name) in folders and not os.path.lexists(index.folder / name)
+            has_expired = now - (record.away_since or now) > _AWAY_SECONDS
+            if is_deleted or has_expired or not (record.footage and index.is_persistent):
+                gone.append(name)
+            elif not record.away_since:
+                records.append(record._replace(away_since=now))
+        index.database.set_files(gone, records)
         return files
 
     @contextlib.contextmanager
@@ -169,14 +211,14 @@ class Update:
         self._step("reading", file.path, fraction)
         with self._noting_failure(file):
             if not os.path.isfile(file.path):
-                raise InputError(f"{file.path}: no such file. Check the path.")
+                raise _absent(file.path)
             fingerprint = cache.fingerprint(file.path)
             if footage := file.database.footage(fingerprint):
                 self._put(file, footage)
             elif is_features(file.path):
                 self._add(file, fingerprint, open_features(file.path))
             else:
-                file.database.set_files((), [file.name])
+                file.database.set_files((), [FileRecord(file.name)])
                 return False
         return True
 
@@ -239,7 +281,7 @@ class Update:
             for index in indexes
             for file in index.videos()
             if file.footage
-            and (file.speech == "unheard" or (file.speech == "transcript" and transcriber.differs(file.footage)))
+            and (file.speech == "unheard" or (file.speech == "transcript" and not transcriber.has_done(file.footage)))
         ]
         self.done, self.total = 0, len(todo)
         done, total = 0.0, sum(footage.duration for _, _, footage in todo)
@@ -251,8 +293,10 @@ class Update:
 
             transcriber.load()  # a model that cannot be had is no fault of a video
             try:
-                index.database.put(file._replace(speech="transcript"), [transcriber(path, footage, watch)])
-                self.changes.transcribed += 1
+                cues = transcriber(path, footage, watch)
             except InputError as error:
                 self.changes.errors.append(error)
+            else:
+                index.database.put(file._replace(speech="transcript"), [cues])
+                self.changes.transcribed += 1
             done, self.done = done + footage.duration, self.done + 1
