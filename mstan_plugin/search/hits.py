@@ -1,5 +1,6 @@
 """What a search returns."""
 
+import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -55,10 +56,12 @@ def _is_near_copy(hit: Hit, other: Hit) -> bool:
 
 def distinct(hits: Iterable[Hit]) -> Iterator[Hit]:
     """One video's hits, less those of which half lies in an earlier one, or that hold half of one."""
-    kept: list[Hit] = []
+    kept: list[Hit] = []  # in order of start and of end alike, as none lies within another
     for hit in hits:
-        if not any(_is_near_copy(hit, other) for other in kept):
-            kept.append(hit)
+        first = bisect.bisect_left(kept, hit.start, key=lambda other: other.end)
+        stop = bisect.bisect_right(kept, hit.end, key=lambda other: other.start)
+        if not any(_is_near_copy(hit, kept[place]) for place in range(first, stop)):
+            bisect.insort(kept, hit, key=lambda other: other.start)
             yield hit
 
 
