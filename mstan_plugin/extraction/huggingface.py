@@ -14,14 +14,14 @@ from ..registry import EXTRACTORS
 from .base import WORTH_TUNING, Extractor
 
 
-def load_tower(name: str, kept: str) -> Any:
+def load_tower(name: str, kept: str, revision: str | None = None) -> Any:
     """A model with only its "vision" or "text" half. The other has no layers, and its weights stay on disk."""
     from transformers import AutoConfig, AutoModel
 
-    config, dropped = from_pretrained(AutoConfig, name), "text" if kept == "vision" else "vision"
+    config, dropped = from_pretrained(AutoConfig, name, revision), "text" if kept == "vision" else "vision"
     if hasattr(getattr(config, f"{dropped}_config", None), "num_hidden_layers"):
         getattr(config, f"{dropped}_config").num_hidden_layers = 0
-    model = from_pretrained(AutoModel, name, config=config, dtype=torch.float32)
+    model = from_pretrained(AutoModel, name, revision, config=config, dtype=torch.float32)
     sees = hasattr(model, "get_image_features") or hasattr(model, "get_video_features")
     if not (sees and hasattr(model, "get_text_features")):
         raise InputError(f"{name}: not an image-text or video-text model. Try siglip2, xclip or clip.")
@@ -55,16 +55,17 @@ class HuggingFace(Extractor):
 
     Args:
         name: A model on the hub, or a folder.
+        revision: Its commit on the hub.
     """
 
-    def __init__(self, name: str, seconds: float = 1.0) -> None:
+    def __init__(self, name: str, seconds: float = 1.0, revision: str | None = None) -> None:
         from transformers import AutoProcessor
 
-        model = load_tower(name, "vision")
+        model = load_tower(name, "vision", revision)
         self.is_video = hasattr(model, "get_video_features")
         super().__init__(seconds, model.config.vision_config.num_frames if self.is_video else 1)
         self.name, self.model = name, model
-        self.processor = from_pretrained(AutoProcessor, name).image_processor
+        self.processor = from_pretrained(AutoProcessor, name, revision).image_processor
         self.rows_at_once = 2 if self.is_video else 8
 
     @torch.no_grad()

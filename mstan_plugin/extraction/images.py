@@ -37,11 +37,12 @@ class VGG16(Extractor):
 
     Args:
         name: A Hugging Face model or a folder, with timm's `model.safetensors`.
+        revision: Its commit on the hub.
     """
 
-    def __init__(self, name: str = "timm/vgg16.tv_in1k", seconds: float = 1 / 6) -> None:
+    def __init__(self, name: str = "timm/vgg16.tv_in1k", seconds: float = 1 / 6, revision: str | None = None) -> None:
         super().__init__(seconds, frames=1)
-        weights = load_file(hub_file(name, "model.safetensors"))
+        weights = load_file(hub_file(name, "model.safetensors", revision))
 
         def conv(key: str, padding: int) -> list[nn.Module]:
             out_channels, in_channels, kernel, _ = weights[f"{key}.weight"].shape

@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from ..cache import folder_fingerprint
+from ..compat.hub import hub_commit, known_commit, split_revision
 from ..errors import InputError, suggest
-from ..features.recipe import Recipe
+from ..features.recipe import HUB_TYPES, Recipe
 from ..features.streams import listed
 from ..ops.matmul import has_bf16
 from ..registry import EXTRACTORS
@@ -77,6 +78,10 @@ def _completed(keys: dict[str, Any]) -> Recipe:
             keys[key] = os.path.abspath(keys[key])
     if keys.get("name") and os.path.isdir(keys["name"]):
         keys["digest"] = folder_fingerprint(keys["name"])
+    elif keys.get("name") and keys["type"] in HUB_TYPES:
+        name, revision = split_revision(keys["name"])
+        commit = hub_commit(name, keys.pop("revision", revision) or known_commit(name))
+        keys |= {"name": name, "revision": commit} if commit else {}
     return Recipe.from_dict(keys)
 
 
@@ -96,7 +101,7 @@ def choose_recipe(choice: Choices, recorded: Recipe | None = None, row_seconds: 
         raise InputError("Several extractors serve only to train a model and to run it. Give one `extractor` here.")
     chosen = {"type": one} if isinstance(one, str) else {k: v for k, v in (one or {}).items() if v is not None}
     if recorded and "type" not in chosen:
-        keys = recorded.to_dict()
+        keys = {key: value for key, value in recorded.to_dict().items() if key != "revision"}
         # A config is a program, so a file that came from someone else may not choose one to run.
         if recorded.config and "config" not in chosen and not recorded.config.startswith(recognizer.SHIPPED_PREFIX):
             raise InputError(f"The model's features came from {recorded.config}. Name it with `extractor_config`.")
@@ -104,7 +109,10 @@ def choose_recipe(choice: Choices, recorded: Recipe | None = None, row_seconds: 
         keys = _keys_of(chosen.pop("type", DEFAULT))
         if row_seconds and "seconds" in _parameters(keys["type"]):
             keys["seconds"] = row_seconds
-    return _completed(keys | chosen)
+    keys |= chosen
+    if recorded and recorded.revision and (keys["type"], keys.get("name")) == (recorded.type, recorded.name):
+        keys.setdefault("revision", recorded.revision)  # though the hub has moved on
+    return _completed(keys)
 
 
 def for_each_stream(choices: Choices, recorded: Sequence[Recipe | None]) -> list[Choice]:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..cache import folder_fingerprint, key_of
-from ..compat.hub import from_pretrained, hub_revision
+from ..compat.hub import from_pretrained, hub_commit, split_revision
 from ..errors import InputError
 from .huggingface import load_tower, vectors_of
 from .text_cache import TextEmbeddingCache
@@ -20,18 +20,20 @@ class TextEncoder:
     """Puts sentences in the space of a model's rows. It is no module, so checkpoints hold no copy of it.
 
     Args:
-        name: A model on the hub, or a folder. A sentence encoder's vector is the mean of its tokens'.
+        model: A name on the hub, `NAME@REVISION` or a folder. A sentence encoder's vector is the mean of its tokens'.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, model: str) -> None:
         from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-        self.name, self.has_images = name, hasattr(from_pretrained(AutoConfig, name), "vision_config")
-        self.model = (
-            load_tower(name, "text") if self.has_images else from_pretrained(AutoModel, name, dtype=torch.float32)
-        )
-        self.tokenizer = from_pretrained(AutoTokenizer, name)
-        self._remembered, self._key = TextEmbeddingCache(), key_of(hub_revision(name) or folder_fingerprint(name))
+        name, commit = split_revision(model)[0], hub_commit(model)
+        self.name, self.has_images = name, hasattr(from_pretrained(AutoConfig, name, commit), "vision_config")
+        if self.has_images:
+            self.model = load_tower(name, "text", commit)
+        else:
+            self.model = from_pretrained(AutoModel, name, commit, dtype=torch.float32)
+        self.tokenizer = from_pretrained(AutoTokenizer, name, commit)
+        self._remembered, self._key = TextEmbeddingCache(), key_of(commit or folder_fingerprint(name))
         config = self.model.config.get_text_config()
         if not hasattr(config, "max_position_embeddings") or config.is_encoder_decoder:
             raise InputError(f"{name}: neither an image-text model nor a sentence encoder. Try siglip2, xclip or clip.")

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..cache import key_of
+from ..compat.hub import PINNED
+
+HUB_TYPES = ("HuggingFace", "VGG16")  # the extractors whose `name` can be on the hub
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Recipe:
         seconds, frames: A row's length and its frames.
         layer: The layer whose output is taken.
         digest: A hash of weights that lie in local files. They are then known by it, wherever they move.
-        options: The further arguments of an extractor of your own.
+        options: The extractor's further arguments, such as the `revision` of a model on the hub.
     """
 
     type: str
@@ -34,6 +37,8 @@ class Recipe:
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> "Recipe":
+        if settings.get("type") in HUB_TYPES and settings.get("name") in PINNED and not settings.get("revision"):
+            settings = {**settings, "revision": PINNED[settings["name"]]}
         names = {field.name for field in dataclasses.fields(cls)} - {"options"}
         known = {key: value for key, value in settings.items() if key in names and value is not False}
         if known.get("seconds"):
@@ -49,9 +54,20 @@ class Recipe:
         return " ".join(f"{key}={value}" for key, value in self.to_dict().items())
 
     @property
+    def revision(self) -> str | None:
+        return dict(self.options).get("revision")
+
+    @property
+    def _name_suffices(self) -> bool:
+        """A folder has no commit, and a preset's name stands for its own, as before commits were recorded."""
+        return self.type in HUB_TYPES and self.revision == PINNED.get(self.name or "")
+
+    @property
     def text_model(self) -> str | None:
         """The model that puts sentences in the space of these features, if there is one."""
-        return self.name if self.type == "HuggingFace" else None
+        if self.type != "HuggingFace":
+            return None
+        return self.name if self._name_suffices or not self.revision else f"{self.name}@{self.revision}"
 
     @property
     def _weights(self) -> tuple:
@@ -65,7 +81,8 @@ class Recipe:
     @property
     def key(self) -> str:
         """A name under which to keep its features."""
-        return key_of(self.type, self.digest or self._weights, self.seconds, self.frames, self.layer, self.options)
+        options = tuple(option for option in self.options if not (self._name_suffices and option[0] == "revision"))
+        return key_of(self.type, self.digest or self._weights, self.seconds, self.frames, self.layer, options)
 
     def matches(self, other: "Recipe") -> bool:
         """Whether both give the same features, as far as each says."""

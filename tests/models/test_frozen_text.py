@@ -56,7 +56,7 @@ def test_checkpoints_name_an_encoder_from_the_hub_and_refuse_another(data, bert,
 
     mstan(*args)
     held, expected = answer()
-    monkeypatch.setattr(transformer, "hub_revision", lambda name: "abc")
+    monkeypatch.setattr(transformer, "hub_commit", lambda name: "abc")
     mstan(*args)
     assert held and answer() == (False, expected)
     mstan(*args, "train_cfg.max_epochs=2", "--resume")

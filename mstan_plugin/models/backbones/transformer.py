@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...cache import key_of
-from ...compat.hub import from_pretrained, hub_revision
+from ...compat.hub import from_pretrained, hub_commit, known_commit
 from ...errors import InputError
 from ...extraction.text_cache import TextEmbeddingCache, weights_digest
 from ...ops.devices import send
@@ -51,8 +51,9 @@ def _download(source: dict[str, str]) -> Any:
     """The very encoder that a checkpoint names, though the hub may have moved on."""
     from transformers import AutoModel
 
-    for revision in ("main", source["revision"]):
-        encoder = from_pretrained(AutoModel, source["name"], dtype=torch.float32, revision=revision)
+    # Most commits leave the weights as they are, so the cached one may save a download.
+    for revision in filter(None, (known_commit(source["name"]), source["revision"])):
+        encoder = from_pretrained(AutoModel, source["name"], revision, dtype=torch.float32)
         if weights_digest(encoder) == source["digest"]:
             return encoder
     raise InputError(f"{source['name']}: is not the text encoder that this model was trained with. Get that one.")
@@ -94,7 +95,7 @@ class TransformerText(nn.Module):
             positions = getattr(self.encoder.config, "max_position_embeddings", 512)
             self.tokenizer.enable_truncation(min(tokenizer.model_max_length, positions))
             self.tokenizer.no_padding()
-            if frozen and (revision := hub_revision(name)):
+            if frozen and (revision := hub_commit(name)):
                 self.source = {"name": name, "revision": revision, "digest": weights_digest(self.encoder)}
         elif self.source:
             self.encoder, self.tokenizer = _download(self.source), Tokenizer.from_str(assets["tokenizer"])

@@ -50,8 +50,8 @@ class SimilarityBranch(Branch):
 
     Args:
         width, text_channels: Filled in by the model. With a text model, it reads only the first stream.
-        text_model: The image-text model in whose space the features lie, on the hub or in a
-            folder. It then places the sentences there; without one, a linear layer learns to.
+        text_model: The image-text model in whose space the features lie, as `TextEncoder` takes it.
+            It then places the sentences there; without one, a linear layer learns to.
         channels, layers: The size of the dilated convolutions over the similarities.
         dropout: The share of a learnt sentence vector to zero in training.
     """
