@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -29,24 +29,37 @@ def _id(text: str) -> bytes:
     return xxhash.xxh3_128_digest(text.encode(errors="surrogatepass"))
 
 
+@contextlib.contextmanager
+def _best_effort(path: Path) -> Iterator[None]:
+    """If the cache is full, read-only or damaged, the embeddings are only made again."""
+    try:
+        yield
+    except (sqlite3.OperationalError, OSError):
+        pass
+    except (sqlite3.DatabaseError, UnicodeError):
+        with contextlib.suppress(OSError):
+            cache.delete(path)
+
+
 def _read(path: Path, texts: Iterable[str]) -> dict[str, Tensor]:
     found = {}
-    with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path, timeout=60)) as database:
+    with _best_effort(path), contextlib.closing(sqlite3.connect(path, timeout=60)) as database:
         for text in texts:
-            if row := database.execute("SELECT vector FROM vectors WHERE id = ?", [_id(text)]).fetchone():
-                found[text] = torch.from_numpy(np.frombuffer(row[0], np.float32).copy())
+            row = database.execute("SELECT vector FROM embeddings WHERE id = ?", [_id(text)]).fetchone()
+            if row and isinstance(data := row[0], bytes) and data[:8] == cache.checksum(text, data[8:]):
+                found[text] = torch.from_numpy(np.frombuffer(data, np.float32, offset=8).copy())
     cache.mark_used(path)
     return found
 
 
 def _write(path: Path, vectors: dict[str, Tensor]) -> None:
-    """If the cache is full, read-only or damaged, they are only made again."""
-    with contextlib.suppress(sqlite3.Error, OSError):
+    blobs = {text: vector.numpy().tobytes() for text, vector in vectors.items()}
+    with _best_effort(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
-            database.execute("CREATE TABLE IF NOT EXISTS vectors (id BLOB PRIMARY KEY, vector BLOB)")
-            rows = ((_id(text), vector.numpy().tobytes()) for text, vector in vectors.items())
-            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+            database.execute("CREATE TABLE IF NOT EXISTS embeddings (id BLOB PRIMARY KEY, vector BLOB)")
+            rows = ((_id(text), cache.checksum(text, data) + data) for text, data in blobs.items())
+            database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", rows)
 
 
 class TextEmbeddingCache(dict[str, Tensor]):

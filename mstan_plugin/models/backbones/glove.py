@@ -90,11 +90,11 @@ def load_word_vectors(file: str) -> dict:
     else:
         raise _absent(path)
     cached = cache.root() / "words" / key
-    if not cached.exists():
+    if not cache.is_intact(cached):
         table = read(path)
         with cache.if_possible():
             checkpoints.save(table, cached)
-        if not cached.exists():
+        if not cache.is_intact(cached):
             return table
     cache.mark_used(cached)
     return checkpoints.load(cached)
