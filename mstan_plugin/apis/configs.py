@@ -78,7 +78,7 @@ def set_data(cfg: Config, data: Data, checkpoint: ModelCheckpoint | None = None,
         raise InputError(f"{cfg.filename}: names no dataset. Start from a shipped config.")
     given = {key: _one_or_list(listed(getattr(data, key) or None)) for key in ("feature_pattern", "feature_key")}
     given["durations"] = os.path.abspath(data.durations) if data.durations else None
-    given["label_fps"] = data.label_fps
+    given |= {"label_fps": data.label_fps, "encoding": data.encoding}
     changes = {key: value for key, value in given.items() if value}
     if data.features:
         changes |= {"features": _one_or_list([os.path.abspath(path) for path in listed(data.features)]), "videos": None}

@@ -25,6 +25,7 @@ class Data:
         rows_span_video: In its place: the rows cover each video evenly, as when all videos have the same number.
         durations: A table with the columns id and length.
         label_fps: The `frameRate` that Label Studio counted frames at, if its tasks do not give it.
+        encoding: Of labels that are not Unicode, such as "cp1252".
     """
 
     videos: PathLike | None = None
@@ -36,6 +37,7 @@ class Data:
     durations: PathLike | None = None
     rows_span_video: bool = False
     label_fps: float | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.videos and self.features:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..datasets.annotations import Annotations, read_annotations
@@ -11,7 +11,7 @@ from ..evaluation.analysis import upper_bound
 from ..features import checks
 from ..features.rows import FeatureError
 from ..features.sets import FeatureSet
-from ..features.streams import open_streams
+from ..features.streams import listed, open_streams
 from ..files import PathLike
 from ..video.discovery import VideoFolder
 from .data import Data
@@ -29,6 +29,21 @@ class DataChecker:
         self.features: FeatureSet | None = None
         if data.features:
             self.features = open_streams(data.features, data.feature_pattern, data.feature_key)
+
+    def read(self, path: PathLike, clip: bool = True) -> Annotations:
+        """The labels as a run reads them."""
+        data, media = self.data, self.videos or self.features
+        return read_annotations(path, data.durations, clip, self.measure, data.label_fps, data.encoding, media)
+
+    def note_missing(self, vids: Iterable[str]) -> None:
+        media = self.videos or self.features
+        for vid in vids if media else ():
+            found = f"{vid} is other footage than was labelled" if media and vid in media else f"holds no video {vid}"
+            self.problems[vid] = FeatureError(
+                f"{self.data.videos or listed(self.data.features)[0]}: {found}, so its labels are left out. "
+                "Bring the video back, or correct the labels.",
+                "missing",
+            )
 
     def _video_seconds(self, vid: str) -> float:
         from ..video.decoding import Video
@@ -131,11 +146,12 @@ def check(
     given = Data(**data)
     candidates = candidate_layout(scales, anchors, given)
     checker = DataChecker(given)
-    result = CheckResult(read_annotations(annotations, given.durations, True, checker.measure, given.label_fps))
+    result = CheckResult(checker.read(annotations))
     durations = {query.vid: query.duration for query in result.annotations.queries}
     if given.videos:
         checker.check_videos(durations)
     checker.check_features(durations, width)
+    checker.note_missing(result.annotations.missing_videos)
     if given.videos or given.features:
         result.problems = checker.problems
     if candidates and given.clip_seconds:

@@ -56,7 +56,8 @@ def _missing(dataset: dict) -> Iterator[str]:
 
 def _check_options(cfg: Config, dataset: dict) -> dict[str, Any]:
     """The keywords of `check` that hold a dataset to what a run would."""
-    options = {key: dataset.get(key) for key in ("feature_pattern", "feature_key", "durations", "label_fps")}
+    shared = "feature_pattern", "feature_key", "durations", "label_fps", "encoding"
+    options = {key: dataset.get(key) for key in shared}
     if not dataset.get("features"):
         return options | {"videos": dataset["videos"]}
     spec, features = cfg.data_preprocessor, [papers.resolve_path(path) for path in listed(dataset["features"])]

@@ -111,6 +111,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--label-fps", type=positive(float), metavar="N", help="the frameRate of a Label Studio project's Video tag"
     )
+    group.add_argument("--encoding", metavar="NAME", help="of labels that are not Unicode, such as cp1252")
 
 
 def data_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -123,7 +124,8 @@ def data_of(args: argparse.Namespace) -> dict[str, Any]:
 
 def counts_line(name: str, counts: Mapping[str, Any]) -> str:
     clipped, dropped = counts["clipped"], counts["dropped"]
-    return f"{name}: {clipped:,} queries clipped to their video, {dropped:,} dropped as empty or reversed"
+    line = f"{name}: {clipped:,} queries clipped to their video, {dropped:,} dropped as empty or reversed"
+    return f"{line}, {counts['left_out']:,} left out (mstan check says why)" if "left_out" in counts else line
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

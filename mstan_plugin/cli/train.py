@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import InputError
 from .arguments import add_data, add_extractor, command, counts_line, data_of, positive, print_table
 
-_COUNTS = ("dropped", "clipped")
+_COUNTS = ("dropped", "clipped", "left_out")
 
 
 def _cfg_options(args: argparse.Namespace) -> dict[str, Any] | None:

@@ -1,23 +1,32 @@
 """From a file of labels in any format to queries: checked, numbered, and clipped to their videos."""
 
 import dataclasses
+import re
 import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError, some
+from ..features.sets import FeatureSet
 from ..files import PathLike
 from ..structures.query import Query, Span, checked_text
-from ..video.names import without_ending
+from ..video.discovery import VideoFolder
+from ..video.fingerprints import Fingerprint
+from ..video.names import NameIndex, without_ending
 from .readers.durations import duration_files, read_durations
 from .readers.label_file import LabelFile
+from .readers.label_studio import original_names
 from .readers.records import Record, identifier, spans
 from .readers.times import TimeParser
 
 # From videos, each with the last second that is labelled in it, to their durations.
 Measure = Callable[[Mapping[str, float]], Mapping[str, float]]
+Media = VideoFolder | FeatureSet
+
+_PICTURE = re.compile(r"picture|.+\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic)", re.IGNORECASE)
+_GONE = "whose video is missing or replaced"
 
 
 @dataclasses.dataclass
@@ -27,6 +36,8 @@ class Annotations:
     Attributes:
         clipped: How many queries had a moment that went outside its video.
         dropped: The queries whose moments were all empty or reversed.
+        left_out: The queries that are no labels, or whose video is gone, by the reason.
+        renamed: The videos that were found by their footage under another name, each with that name.
         foreign_phrases: Whether the file's phrases were discarded, as not its sentences' own.
         tiers: The ELAN tiers that the queries come from.
     """
@@ -35,8 +46,19 @@ class Annotations:
     queries: list[Query] = dataclasses.field(default_factory=list)
     clipped: int = 0
     dropped: list[Query] = dataclasses.field(default_factory=list)
+    left_out: dict[str, list[Query]] = dataclasses.field(default_factory=dict)
+    renamed: dict[str, str] = dataclasses.field(default_factory=dict)
     foreign_phrases: bool = False
     tiers: set[str] = dataclasses.field(default_factory=set)
+
+    @property
+    def unused(self) -> list[Query]:
+        """The queries that were dropped or left out."""
+        return [*self.dropped, *(query for queries in self.left_out.values() for query in queries)]
+
+    @property
+    def missing_videos(self) -> list[str]:
+        return list(dict.fromkeys(query.vid for query in self.left_out.get(_GONE, ())))
 
     def require_moments(self) -> None:
         if bare := next((query for query in self.queries if not query.windows), None):
@@ -45,11 +67,15 @@ class Annotations:
             )
 
     def _remarks(self) -> Iterator[str]:
+        for reason, queries in self.left_out.items():
+            yield f"{len(queries):,} left out {reason}" + (f" ({some(self.missing_videos)})" if reason == _GONE else "")
+        if self.renamed:
+            yield some([f"{old} is now {new}" for old, new in self.renamed.items()])
         if self.foreign_phrases:
             yield "its phrases are not its sentences' and are extracted anew"
         if len(self.tiers) > 1:
             yield f"from the tiers {some(sorted(self.tiers), 8)}"
-        if not any(query.windows for query in self.queries):
+        if self.queries and not any(query.windows for query in self.queries):
             yield "none has a moment, so they can be answered, but not trained on or scored"
 
     @property
@@ -63,7 +89,8 @@ class Annotations:
 
     def counts(self) -> dict[str, int]:
         """What every report carries beside its scores."""
-        return {"dropped": len(self.dropped), "clipped": self.clipped}
+        left_out = {"left_out": sum(map(len, self.left_out.values()))} if self.left_out else {}
+        return {"dropped": len(self.dropped), "clipped": self.clipped} | left_out
 
 
 def _windows(value: Any, place: str, times: TimeParser) -> tuple[Span, ...]:
@@ -101,34 +128,90 @@ def parse_query(record: Record, times: TimeParser, default_id: str) -> Query:
     return Query(qid, vid, text, duration, windows, **phrases)
 
 
-def _queries(labels: LabelFile, result: Annotations) -> Iterator[tuple[str, Query]]:
-    """The file's queries, each with its place."""
+def why_no_label(record: Record) -> str | None:
+    """A table of hits may hold some that say nothing of how a sentence looks."""
+    kind = str(record.values.get("kind")).strip().lower()
+    if kind == "said":
+        return "as said and not seen"
+    if kind == "seen" and _PICTURE.fullmatch(str(record.values["query"])):
+        return "as hits for a picture"
+    return "as regions with no label" if record.is_blank else None
+
+
+def _queries(labels: LabelFile) -> Iterator[tuple[Record, Query]]:
     counts: Counter[str] = Counter()
     for record in labels.records():
-        result.foreign_phrases |= record.foreign_phrases
-        if record.tier:
-            result.tiers.add(record.tier)
         vid = identifier(record.values["vid"], record.place)
         prefix = without_ending(vid) if record.by_hand else vid
-        yield record.place, parse_query(record, labels.times, f"{prefix}-{counts[prefix]}")
+        yield record, parse_query(record, labels.times, f"{prefix}-{counts[prefix]}")
         counts[prefix] += 1
 
 
-def _read(labels: LabelFile, result: Annotations) -> tuple[list[Query], dict[str, str]]:
-    """The queries, and for each video that lacks a duration the first place where it does."""
-    queries: list[Query] = []
-    without_duration: dict[str, str] = {}
+class _Labels(NamedTuple):
+    """A file's labels as they are written.
+
+    Attributes:
+        fingerprints: Of the queries that have one, by qid.
+        without_duration, uploads: Videos, each with the first place that shows it to be one.
+    """
+
+    queries: list[Query]
+    fingerprints: dict[str | int, Fingerprint]
+    without_duration: dict[str, str]
+    uploads: dict[str, str]
+
+
+def _read(file: LabelFile, result: Annotations) -> _Labels:
+    labels = _Labels([], {}, {}, {})
     qids: set[str] = set()
-    for place, query in _queries(labels, result):
-        qid = str(query.qid)
+    for record, query in _queries(file):
+        place, qid = record.place, str(query.qid)
         if qid in qids:  # keeping every place would take as much memory as the queries
-            first = next(place for place, other in _queries(labels, result) if str(other.qid) == qid)
+            first = next(record.place for record, other in _queries(file) if str(other.qid) == qid)
             raise InputError(f"{place}: the query id {qid!r} is already used at {first}. Give each its own.")
         qids.add(qid)
-        queries.append(query)
+        if reason := why_no_label(record):
+            result.left_out.setdefault(reason, []).append(query)
+            continue
+        labels.queries.append(query)
+        result.foreign_phrases |= record.foreign_phrases
+        if record.tier:
+            result.tiers.add(record.tier)
+        if fingerprint := Fingerprint.parse(record.values.get("fingerprint"), query.duration):
+            labels.fingerprints[query.qid] = fingerprint
         if query.duration is None:
-            without_duration.setdefault(query.vid, place)
-    return queries, without_duration
+            labels.without_duration.setdefault(query.vid, place)
+        if record.is_upload:
+            labels.uploads.setdefault(query.vid, place)
+    return labels
+
+
+def _with_their_videos(labels: _Labels, media: Media, result: Annotations) -> Iterator[Query]:
+    """The queries whose footage is there, each under the name that it has now."""
+    keys = dict.fromkeys((query.vid, labels.fingerprints.get(query.qid)) for query in labels.queries)
+    originals = original_names(labels.uploads, media.names()) if labels.uploads else {}
+    names = {(vid, footage): media.current_name(originals.get(vid, vid), footage) for vid, footage in keys}
+    known = NameIndex((key, key[0]) for key in keys if key[1])
+    in_place = {footage for (vid, footage), name in names.items() if footage and name == vid}
+    for (vid, footage), name in names.items():
+        if footage:  # a row that was copied and given another video still has the first one's fingerprint
+            in_doubt = name != vid and footage in in_place
+        else:  # a row that was added goes with the others of its video
+            theirs = {names[key] for key in known.find(vid) if names[key] != key[0]}
+            in_doubt = bool(theirs)
+            if len(theirs) == 1:
+                names[vid, None] = theirs.pop()
+        if in_doubt and vid in media:
+            raise InputError(
+                f"{result.path}: {vid} is not the footage of its fingerprint, and its labels could mean either. "
+                "Give each of them its video's present name, and empty its fingerprint."
+            )
+    result.renamed = {vid: name for (vid, footage), name in names.items() if footage and name and name != vid}
+    for query in labels.queries:
+        if name := names[query.vid, labels.fingerprints.get(query.qid)]:
+            yield query if name == query.vid else dataclasses.replace(query, vid=name)
+        else:
+            result.left_out.setdefault(_GONE, []).append(query)
 
 
 def _usable(windows: Iterable[Span], duration: float | None) -> tuple[Span, ...]:
@@ -147,11 +230,12 @@ def _clipped(query: Query, duration: float | None, limit: float | None) -> Query
     return dataclasses.replace(query, duration=duration, windows=windows, phrase_windows=phrase_windows)
 
 
-def _labelled_until(queries: Iterable[Query], vids: Iterable[str]) -> dict[str, float]:
-    ends = dict.fromkeys(vids, 0.0)
+def _labelled_until(queries: Iterable[Query]) -> dict[str, float]:
+    """The last second that is labelled in each video that lacks a duration."""
+    ends: dict[str, float] = {}
     for query in queries:
-        if query.vid in ends:
-            ends[query.vid] = max([ends[query.vid], *(end for _, end in query.windows)])
+        if query.duration is None:
+            ends[query.vid] = max([ends.get(query.vid, 0.0), *(end for _, end in query.windows)])
     return ends
 
 
@@ -164,12 +248,29 @@ def _listed(durations: Mapping[str, float], vids: Iterable[str]) -> dict[str, fl
     return {vid: seconds for vid, seconds in found.items() if seconds is not None}
 
 
+def _fill_listed_durations(labels: _Labels, file: LabelFile, table: PathLike | None) -> None:
+    """Give queries the durations that their own file or a table has for their videos."""
+    lengths = file.rows.video_durations()
+    for path in duration_files(file.path, table) if labels.without_duration.keys() - lengths.keys() else []:
+        listed = read_durations(path, file.encoding)
+        listed |= {vid: listed[name] for vid, name in original_names(labels.uploads, listed).items()}
+        lengths = _listed(listed, labels.without_duration) | lengths
+    for vid, place in labels.without_duration.items():
+        if lengths.get(vid, 1) <= 0:
+            raise InputError(f"{place}: the duration is {lengths[vid]}. Give the video's length in seconds.")
+    for i, query in enumerate(labels.queries):
+        if query.duration is None and query.vid in lengths:
+            labels.queries[i] = dataclasses.replace(query, duration=lengths[query.vid])
+
+
 def read_annotations(
     path: PathLike,
     durations: PathLike | None = None,
     clip: bool = True,
     measure: Measure | None = None,
     label_fps: float | None = None,
+    encoding: str | None = None,
+    media: Media | None = None,
 ) -> Annotations:
     """Read a file of any supported format.
 
@@ -179,22 +280,23 @@ def read_annotations(
         clip: Clip moments to their video, which needs its duration.
         measure: Finds the durations that are still unknown, from the videos or their features.
         label_fps: The rate at which Label Studio counted frames.
+        encoding: Of a file that is not Unicode.
+        media: The videos or features. Labels follow their footage to its name there, or are left out if it is gone.
     """
-    labels, result = LabelFile(path, label_fps), Annotations(str(path))
-    queries, without_duration = _read(labels, result)
-    labels.times.check_ambiguous()
-    lengths = labels.rows.video_durations()
-    for file in duration_files(path, durations) if without_duration.keys() - lengths.keys() else []:
-        lengths = _listed(read_durations(file), without_duration) | lengths
-    if measure and (unknown := [vid for vid in without_duration if vid not in lengths]):
-        lengths |= measure(_labelled_until(queries, unknown))
-    for vid, place in without_duration.items():
-        if vid not in lengths and clip:
-            raise InputError(
-                f"{place}: video {vid} has no duration. Add 'duration', or give `videos`, `features` or `durations`."
-            )
-        if lengths.get(vid, 1) <= 0:
-            raise InputError(f"{place}: the duration is {lengths[vid]}. Give the video's length in seconds.")
+    file, result = LabelFile(path, label_fps, encoding), Annotations(str(path))
+    labels = _read(file, result)
+    file.times.check_ambiguous()
+    _fill_listed_durations(labels, file, durations)
+    queries = labels.queries
+    if media is not None:
+        queries[:] = list(_with_their_videos(labels, media, result))
+    unknown = _labelled_until(queries)
+    lengths = measure(unknown) if measure and unknown else {}
+    if clip and (vid := next((vid for vid in unknown if vid not in lengths), None)):
+        raise InputError(
+            f"{labels.without_duration.get(vid, path)}: video {vid} has no duration. "
+            "Add 'duration', or give `videos`, `features` or `durations`."
+        )
 
     queries.reverse()  # so that each can be freed as soon as it is mended
     while queries:
@@ -208,6 +310,9 @@ def read_annotations(
             result.dropped.append(query)
         else:
             result.queries.append(mended)
+    if not result.queries and result.left_out:
+        fix = "Give the folder with the labelled videos. To use converted copies, remove the labels' fingerprints."
+        raise InputError(f"{result.summary()}. {fix if result.missing_videos else 'Add a moment that is seen.'}")
     if not result.queries:
         raise InputError(f"{path}: holds no usable query. Each needs a video, a sentence and a start before its end.")
     if any(query.windows for query in result.queries):  # a hidden test set has none at all

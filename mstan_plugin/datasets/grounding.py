@@ -20,12 +20,18 @@ from ..features.streams import listed, open_streams
 from ..registry import DATASETS
 from ..structures.query import Query
 from ..structures.sample import Sample
+from ..video.decoding import Video
+from ..video.discovery import VideoFolder
 from . import papers
-from .annotations import read_annotations
+from .annotations import Media, read_annotations
 from .wrappers import annotation_splits, leaf_datasets
 
 _CACHE_BYTES = 1 << 30
 _SENT_BYTES = 1 << 20  # a video this small crosses a pipe as fast as it is read
+
+
+def _shuffled(vid: str) -> bytes:
+    return hashlib.sha256(vid.encode(errors="surrogatepass")).digest()  # a file's name need not be UTF-8
 
 
 @DATASETS.register_module()
@@ -37,9 +43,10 @@ class GroundingDataset(BaseDataset):
         features, feature_pattern, feature_key: See `open_feature_set`. Lists give several streams.
         videos: A folder of videos, in place of `features`. Their features come from the store.
         extractor: What makes those: a name, or the keys of a recipe, or a list of them. SigLIP 2 by default.
-        durations: A table, for annotations without durations. Without it, the features tell them.
+        durations: A table, for annotations without durations. Without it, the videos or features tell them.
         row_seconds: The rate by which features that record nothing tell them. Our Runner fills it in.
         label_fps: The rate at which Label Studio counted frames.
+        encoding: Of annotations that are not Unicode.
         clip: Clip the annotated moments to their video.
         holdout: The share of the file's videos that serve as a validation set. They are the
             dataset in `test_mode`, and are left out otherwise.
@@ -66,6 +73,7 @@ class GroundingDataset(BaseDataset):
         indices: int | Sequence[int] | None = None,
         test_mode: bool = False,
         label_fps: float | None = None,
+        encoding: str | None = None,
     ) -> None:
         if not ann_file:
             raise InputError(f"This config names no annotations. Give them as `{'ann' if test_mode else 'train_ann'}`.")
@@ -78,11 +86,12 @@ class GroundingDataset(BaseDataset):
             self.features = video_features(videos, extractor)
         else:
             raise InputError("This config names no features. Give `videos` or `features`.")
+        self._media: Media = VideoFolder(videos) if videos and not features else self.features
         self.splits = {split: papers.require_path(path) for split, path in annotation_splits(ann_file).items()}
         self.durations, self.row_seconds = durations, row_seconds
         self.notes: list[str] = []  # what had to be corrected in the files
         self.clip, self.holdout, self.max_queries, self.check_lengths = clip, holdout, max_queries, check_lengths
-        self.label_fps = label_fps
+        self.label_fps, self.encoding = label_fps, encoding
         self._cache: dict[str, np.ndarray] = {}
         self._cached_bytes = 0
         metainfo = {"clipped": clip, "counts": {}}
@@ -97,12 +106,13 @@ class GroundingDataset(BaseDataset):
         self.features.prepare(self.video_durations)
 
     def _measure(self, labelled_until: Mapping[str, float]) -> dict[str, float]:
-        self.features.prepare(labelled_until)
+        if isinstance(self._media, VideoFolder):
+            return {vid: Video(self._media[vid]).measure() for vid in labelled_until}
         return {vid: checks.measure(self.features[vid], self.row_seconds, end) for vid, end in labelled_until.items()}
 
     def _holdout_split(self, queries: list[Query], path: str) -> list[Query]:
         """The held-out videos' queries in `test_mode`, and otherwise the rest."""
-        vids = sorted({query.vid for query in queries}, key=lambda vid: hashlib.sha256(vid.encode()).digest())
+        vids = sorted({query.vid for query in queries}, key=_shuffled)
         count = math.ceil(self.holdout * len(vids))
         if count >= len(vids):
             raise InputError(f"{path}: too few videos to hold some out for validation. Give `val_ann`.")
@@ -110,7 +120,9 @@ class GroundingDataset(BaseDataset):
         return [query for query in queries if (query.vid in held) == self.test_mode]
 
     def _read(self, split: str, path: str) -> list[Query]:
-        annotations = read_annotations(path, self.durations, self.clip, self._measure, self.label_fps)
+        annotations = read_annotations(
+            path, self.durations, self.clip, self._measure, self.label_fps, self.encoding, self._media
+        )
         if not (self.holdout and self.test_mode):  # the training set has said it of the same file
             print_log(annotations.summary(), "current")
         if annotations.is_remarkable:

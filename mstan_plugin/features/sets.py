@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import InputError, some
 from ..files import PathLike, walk
+from ..video.fingerprints import Fingerprint
 from ..video.names import NameIndex, parse_name, same_video, spellings
 from .rows import SUFFIXES, FeatureError, Rows, choose_array, open_features, reading, recorded
 
@@ -17,6 +18,12 @@ def video_of(file: Path) -> Path | None:
     """The absolute path of the video that a feature file of ours was made from."""
     info = recorded(file) if file.suffix == ".npz" else None
     return Path(os.path.normpath(file.parent.resolve() / info.video)) if info and info.video else None
+
+
+def _footage_of(file: Path) -> Fingerprint | None:
+    """What a feature file of ours knows its video by."""
+    info = recorded(file) if file.suffix == ".npz" else None
+    return Fingerprint.parse(info.source) if info else None
 
 
 def _shared_endings(stems: list[str]) -> list[str]:
@@ -40,8 +47,22 @@ class FeatureSet:
     def prepare(self, vids: Iterable[str]) -> None:
         """Get many videos ready at once, where that is quicker."""
 
+    def names(self) -> Iterable[str]:
+        """The videos' names, where they can be listed."""
+        return ()
+
+    def current_name(self, name: str, fingerprint: Fingerprint | None) -> str | None:
+        """What a label's video is called here, or None if its footage is known not to be here."""
+        return name
+
     def _open(self, vid: str) -> Rows:
         raise NotImplementedError
+
+    def __contains__(self, vid: str) -> bool:
+        try:
+            return bool(self[vid])
+        except FeatureError as error:
+            return error.kind != "missing"
 
     def __getitem__(self, vid: str) -> Rows:
         if vid not in self._opened:
@@ -72,6 +93,10 @@ class _StoredFeatures(FeatureSet):
     def _patterned(self, name: str) -> str:
         return (self.pattern or "{vid}").replace("{vid}", name)
 
+    def current_name(self, name: str, fingerprint: Fingerprint | None) -> str | None:
+        # For other labels, such as a benchmark's, features that are missing stay an error.
+        return name if not fingerprint or name in self else None
+
     def _missing(self, vid: str) -> FeatureError:
         message = f"{self.path}: no features for video {vid}. Extract them, or set `feature_pattern`."
         return FeatureError(message, "missing")
@@ -96,6 +121,9 @@ class _Hdf5Features(_StoredFeatures):
                 raise InputError(str(error)) from None  # of the whole set, not of one video
         return self._handle[1]
 
+    def names(self) -> Iterable[str]:
+        return self.file().keys()
+
     def _read(self, name: str, part: slice) -> Any:
         return self.file()[name][part]
 
@@ -115,21 +143,54 @@ class _Hdf5Features(_StoredFeatures):
 
 
 class _FolderFeatures(_StoredFeatures):
+    def __init__(self, path: Path, pattern: str | None, key: str | None) -> None:
+        super().__init__(path, pattern, key)
+        self._by_video: dict[str, NameIndex[Path]] = {}  # by stem
+
     @functools.cached_property
-    def _index(self) -> NameIndex[Path]:
-        """The feature files, by the paths that they stand for."""
+    def _names(self) -> list[tuple[Path, str]]:
+        """The feature files, each with the paths from this folder that it can stand for."""
         by_folder: dict[Path, list[Path]] = {}
         for file in walk(self.path):
             if file.suffix.lower() in SUFFIXES:
                 by_folder.setdefault(file.parent, []).append(file)
         if not by_folder:
             raise InputError(f"{self.path}: holds no {', '.join(SUFFIXES)} file. Make some with mstan extract.")
-        return NameIndex(
-            (file, os.path.join(os.path.abspath(folder), file.stem.removesuffix(ending)))
+        return [
+            (file, (folder.relative_to(self.path) / file.stem.removesuffix(ending)).as_posix())
             for folder, files in by_folder.items()
             for ending in ["", *_shared_endings([file.stem for file in files])]
             for file in files
-        )
+        ]
+
+    @functools.cached_property
+    def _index(self) -> NameIndex[Path]:
+        root = os.path.abspath(self.path)
+        return NameIndex((file, os.path.join(root, name)) for file, name in self._names)
+
+    def names(self) -> Iterable[str]:
+        return (name for _, name in self._names)
+
+    @functools.cached_property
+    def _by_hash(self) -> dict[str, tuple[Path, str]]:
+        """Our own files with their names, by the hash of their video's file and of its picture."""
+        known = ((footage, (file, name)) for file, name in self._names if (footage := _footage_of(file)))
+        return {key: named for footage, named in known for key in (footage.file, footage.known_picture) if key}
+
+    def current_name(self, name: str, fingerprint: Fingerprint | None) -> str | None:
+        if not fingerprint:
+            return name
+        if len(files := self._find(name)) == 1:
+            footage, video = _footage_of(files[0]), video_of(files[0])
+            if (
+                not footage
+                or fingerprint.matches(footage)
+                or (video and footage.is_of(video) and fingerprint.is_of(video))
+            ):
+                return name
+        if named := self._by_hash.get(fingerprint.file) or self._by_hash.get(fingerprint.known_picture):
+            return named[1] if self._find(named[1]) == [named[0]] else None
+        return name if len(files) > 1 and not any(map(_footage_of, files)) else None
 
     def _file(self, name: str) -> Path:
         return self.path / self._patterned(name.lstrip("/"))
@@ -142,13 +203,15 @@ class _FolderFeatures(_StoredFeatures):
         if len(namesakes) == len(by_own_name) == 1:
             return by_own_name
         # Our own files know their video's folder, even if they lie in none of that name.
-        videos = {file: video_of(file) for file in namesakes}
-        by_video = NameIndex((file, videos[file] or path) for file, path in namesakes.items())
-        if files := by_video.find(vid) or by_own_name:
+        if (stem := parse_name(vid).stem) not in self._by_video:
+            self._by_video[stem] = NameIndex((file, video_of(file) or path) for file, path in namesakes.items())
+        if files := self._by_video[stem].find(vid) or by_own_name:
             return files
         # Others' files may lie in fewer folders than the labels name.
         root = os.path.abspath(self.path)
-        inside = {Path(path).relative_to(root).as_posix(): file for file, path in namesakes.items() if not videos[file]}
+        inside = {
+            Path(path).relative_to(root).as_posix(): file for file, path in namesakes.items() if not video_of(file)
+        }
         name = self._look_up(vid, inside.__contains__)
         return [inside[name]] if name else []
 

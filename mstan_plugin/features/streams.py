@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import PathLike
+from ..video.fingerprints import Fingerprint
 from .recipe import Recipe
 from .rows import Rows
 from .sets import FeatureSet, open_feature_set
@@ -100,7 +101,14 @@ class JoinedFeatures(FeatureSet):
 
     def __init__(self, parts: Sequence[FeatureSet], names: Sequence[str | None] = ()) -> None:
         super().__init__()
-        self._parts, self.names = tuple(parts), names
+        self._parts, self._stream_names = tuple(parts), names
+
+    def names(self) -> Iterable[str]:
+        return self.parts[0].names()
+
+    def current_name(self, name: str, fingerprint: Fingerprint | None) -> str | None:
+        found = {part.current_name(name, fingerprint) for part in self.parts}
+        return found.pop() if len(found) == 1 else None
 
     def prepare(self, vids: Iterable[str]) -> None:
         vids = list(vids)
@@ -108,7 +116,7 @@ class JoinedFeatures(FeatureSet):
             part.prepare(vids)
 
     def _open(self, vid: str) -> Rows:
-        return JoinedRows([part[vid] for part in self.parts], self.names)
+        return JoinedRows([part[vid] for part in self.parts], self._stream_names)
 
 
 def open_streams(

@@ -1,5 +1,7 @@
 """Finding video files: in folders, and by the names that labels give them."""
 
+import contextlib
+import functools
 import os
 import re
 import warnings
@@ -9,6 +11,7 @@ from typing import NamedTuple
 
 from ..errors import InputError, InputWarning, some
 from ..files import PathLike, walk
+from .fingerprints import Fingerprint, FootageIndex
 from .formats import SUFFIXES, is_video
 from .names import NameIndex, has_video_ending
 
@@ -83,7 +86,7 @@ def find_videos(inputs: Iterable[PathLike], or_else: Sequence[str] = ()) -> list
 
 
 class VideoFolder:
-    """The videos anywhere in a folder, by name."""
+    """The videos anywhere in a folder, by name or by their footage."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
@@ -93,13 +96,54 @@ class VideoFolder:
         paths = {file: Path(os.path.abspath(file)) for file in files}
         # A name may leave out an unusual ending too.
         bare = {file: path.with_suffix("") for file, path in paths.items() if not has_video_ending(file.name)}
-        self._index = NameIndex([*paths.items(), *bare.items()])
+        self._files, self._index = list(paths), NameIndex([*paths.items(), *bare.items()])
+
+    def _name(self, file: Path) -> str:
+        return file.relative_to(self.path).as_posix() if self.path.is_dir() else file.name
+
+    def names(self) -> list[str]:
+        return [self._name(file) for file in self._files]
+
+    @functools.cached_property
+    def _beside_links(self) -> dict[str, Path]:
+        """By path, the videos beside those that links lead to. If one of those was renamed, it is among them."""
+        links = (file for file in walk(self.path) if file.is_symlink())
+        folders = sorted({Path(os.path.realpath(link)).parent for link in links})
+        files = (file for folder in folders for file in sorted(folder.glob("[!.]*")))
+        return {str(file): file for file in files if is_video(file)}
+
+    @functools.cached_property
+    def _footage(self) -> FootageIndex[str]:
+        from .decoding import Video
+
+        items = []
+        for name, file in (dict(zip(self.names(), self._files, strict=True)) | self._beside_links).items():
+            with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore", category=InputWarning):
+                items.append((name, file, Video(file).measure()))
+        return FootageIndex(items)
+
+    def _find(self, name: str) -> list[Path]:
+        if (files := self._index.find(name)) or not os.path.isabs(name):
+            return files
+        return [self._beside_links[name]] if name in self._beside_links else []
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._find(name))
+
+    def current_name(self, name: str, fingerprint: Fingerprint | None) -> str | None:
+        """What a label's video is called here, or None if it is not here. With a fingerprint, only its footage is."""
+        files = self._find(name)
+        if not fingerprint:
+            return name if files else None
+        if same := next(filter(fingerprint.is_of, files), None):
+            return name if len(files) == 1 else self._name(same)
+        return next(iter(self._footage.find(fingerprint)), None)
 
     def __getitem__(self, name: str) -> Path:
-        files = self._index.find(name)
+        files = self._find(name)
         if not files:
             raise InputError(f"{self.path}: holds no video {name}. Add it, or correct its name in the labels.")
         if len({os.path.realpath(file) for file in files}) > 1:
-            choices = [file.relative_to(self.path).as_posix() for file in files]
+            choices = [self._name(file) for file in files]
             raise InputError(f"{self.path}: video {name} could be {some(choices)}. Write one of these in the labels.")
         return files[0]

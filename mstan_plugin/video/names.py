@@ -67,6 +67,15 @@ class NameIndex(Generic[T]):
         self._by_stem: dict[str, dict[T, str]] = {}
         for item, path in items:
             self._by_stem.setdefault(parse_name(str(path)).stem, {}).setdefault(item, str(path))
+        self._by_folders = functools.cache(self._grouped)
+
+    def _grouped(self, stem: str, depth: int) -> dict[tuple[str, ...], list[tuple[T, VideoName]]]:
+        """Namesakes by their innermost folders, since thousands of videos may differ only in those."""
+        groups: dict[tuple[str, ...], list[tuple[T, VideoName]]] = {}
+        for item, path in self._by_stem.get(stem, {}).items():
+            name = parse_name(path)
+            groups.setdefault(name.folders[::-1][:depth], []).append((item, name))
+        return groups
 
     def namesakes(self, name: str) -> dict[T, str]:
         """The items whose videos have this name's stem, in any folder."""
@@ -74,12 +83,9 @@ class NameIndex(Generic[T]):
 
     def find(self, name: str) -> list[T]:
         """The items that a name can mean. It may leave out the ending, and the outer folders."""
-        wanted, fitting = parse_name(name), {}
-        for item, path in self.namesakes(name).items():
-            folders, _, ending = parse_name(path)
-            same_ending = ending == wanted.ending or not ending or not wanted.ending
-            if same_video(name, path) and same_ending and len(folders) >= len(wanted.folders):
-                fitting[item] = folders
+        wanted = parse_name(name)
+        group = self._by_folders(wanted.stem, len(wanted.folders)).get(wanted.folders[::-1], ())
+        fitting = {item: own.folders for item, own in group if wanted.ending in ("", own.ending) or not own.ending}
         # Beside `a/0001`, the name `0001` means the one at the top.
         top = os.path.commonprefix(list(fitting.values()))  # noqa: RUF071  (of tuples of folders)
         exact = [item for item, folders in fitting.items() if folders[: len(folders) - len(wanted.folders)] == top]

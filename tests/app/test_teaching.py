@@ -1,19 +1,26 @@
 """Labels that are saved through the service."""
 
+import itertools
 import json
 import shlex
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, read_jsonl
+from helpers import ROOT, read_jsonl, write_jsonl
+from retagging import retag
 from serving import colours, served
 
 import mstan_plugin
+from mstan_plugin import cache
+from mstan_plugin.app.labels import LabelStore
 from mstan_plugin.cli.main import build_parser
 from mstan_plugin.datasets.annotations import read_annotations
+from mstan_plugin.search.index.folder import LibraryVideo
 from mstan_plugin.video.discovery import VideoFolder
+from mstan_plugin.video.names import parse_name
 
 FILE = Path("taught/labels.jsonl")
 
@@ -63,6 +70,7 @@ def test_the_command_finds_each_video_after_the_uploads_are_gone(folder, start):
         ("red", ((10, 18),), (folder / "a.mp4").read_bytes()),
         ("blue", ((1, 5),), namesake.read_bytes()),
     ]
+    assert videos["a-2.mp4"].stat().st_mode & 0o077 == 0
     later = start()
     again = later.upload(namesake).json()["id"]
     assert later.settle().read("labels", q="blue")["moments"] == [{"video": again, "start": 1, "end": 5}]
@@ -135,8 +143,95 @@ def test_what_cannot_be_rewritten_alone_is_left_as_it_is(client):
     assert moments(client, "red") == [("a.mp4", 1, 9), ("a.mp4", 2, 9)]
     assert "a line of its own" in take_back(client, video, "red", 1, 9).json()["detail"]
     assert client.label(video, "red", 10, 18).json()["count"] == 3 and FILE.read_text().startswith(text + "\n")
-    FILE.write_text(text, "utf-16")
-    assert "as UTF-8" in client.label(video, "red", 10, 18).json()["detail"] and FILE.read_text("utf-16") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_label_is_saved_in_the_files_own_encoding(client, encoding):
+    FILE.parent.mkdir()
+    video, line = client.id_of("a.mp4"), '{"vid": "a", "query": "café 窗", "start": 1, "end": 2}'
+    for text in (f"\ufeff{line}\r\n", f"\ufeff{line}", line):
+        FILE.write_bytes(text.encode(encoding))
+        assert client.label(video, "red", 10, 18).json()["count"] == 2
+        assert FILE.read_bytes().startswith(text.encode(encoding)) and moments(client, "café 窗") == [("a.mp4", 1, 2)]
+        client.label(video, "café 窗", 1, 3, replaces=[1, 2])
+        queries = read_annotations(FILE).queries
+        assert [(query.text, query.windows) for query in queries] == [("café 窗", ((1, 3),)), ("red", ((10, 18),))]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"video,query,start,end\na,red,1,2\n", "not JSON Lines"),
+        (b'[{"data": {"video": "a.mp4"}, "annotations": []}]', "not JSON Lines"),
+        ('{"vid": "a"}'.encode("utf-16") + b"\n", "mixes encodings"),
+        (b'{"vid": "a", "query": "red", "relevant_windows": [[1, 2]], "note": "caf\xe9"}', "line is not UTF-8"),
+    ],
+    ids=range(4),
+)
+def test_a_file_that_a_label_would_spoil_is_left_as_it_is(client, data, message):
+    FILE.parent.mkdir()
+    FILE.write_bytes(data)
+    assert message in client.label(client.id_of("a.mp4"), "red", 10, 18).json()["detail"]
+    assert FILE.read_bytes() == data
+
+
+def trained_on():
+    videos = VideoFolder("taught/.videos")
+    return {query.text: videos[query.vid].resolve().name for query in read_annotations(FILE, media=videos).queries}
+
+
+def test_a_new_video_under_a_labelled_ones_name_never_gets_its_labels(client, folder, start):
+    client.label(client.id_of("a.mp4"), "red", 10, 18)
+    client.label(client.id_of("deep/b.mp4"), "green", 4, 12)
+    (folder / "a.mp4").rename(folder / "old.mp4")
+    colours.film(folder / "a.mp4", blue=30)
+    assert trained_on() == {"red": "old.mp4", "green": "b.mp4"}
+    later = start().settle()
+    assert Path("taught/.videos/a.mp4").samefile(folder / "old.mp4")
+    later.label(later.id_of("a.mp4"), "blue", 1, 2)
+    assert trained_on() == {"red": "old.mp4", "green": "b.mp4", "blue": "a.mp4"}
+    (folder / "old.mp4").unlink()
+    colours.film(folder / "deep/b.mp4", grey=4, green=9, grey2=17)
+    assert trained_on() == {"blue": "a.mp4"}
+    assert list(mstan_plugin.check(FILE, videos="taught/.videos").problems) == ["a.mp4", "deep/b.mp4"]
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_labels_outlast_a_videos_tags(client, folder, start, is_old):
+    client.label(client.id_of("a.mp4"), "red", 10, 18)
+    if is_old:
+        write_jsonl(FILE, [line | {"fingerprint": line["fingerprint"][:32]} for line in read_jsonl(FILE)])
+    retag(folder / "a.mp4")
+    later = start().settle()
+    assert moments(later, "red") == [("a.mp4", 10, 18)] and trained_on() == {"red": "a.mp4"}
+    later.label(later.id_of("a.mp4"), "red", 1, 2)
+    later.label(later.id_of("a.mp4"), "grey", 0, 9)
+    assert windows() == [("a.mp4", "red", [[1, 2], [10, 18]]), ("a.mp4", "grey", [[0, 9]])]
+
+
+def test_the_work_of_finding_labels_grows_as_their_number_does(monkeypatch):
+    monkeypatch.setattr(cache, "fingerprint", lambda path: f"{int(path.parent.name):032x}")
+
+    def calls(count):
+        videos = [LibraryVideo(str(i), Path(f"{i}/a.mp4"), f"{i}/a.mp4", 9.0, None, "") for i in range(count)]
+        lines = [{"vid": each.name, "query": "red", "duration": 9, "relevant_windows": [[1, 2]]} for each in videos]
+        write_jsonl("labels.jsonl", [line | {"fingerprint": f"{i:032x}" * (i % 2)} for i, line in enumerate(lines)])
+        parse_name.cache_clear()
+        steps, tracer = itertools.count(), sys.gettrace()
+
+        def step(*_):
+            next(steps)
+            return step
+
+        sys.settrace(step)
+        try:
+            found = LabelStore(".").find("red", videos)
+        finally:
+            sys.settrace(tracer)
+        assert [video for video, _ in found] == videos
+        return next(steps)
+
+    assert calls(800) < 4.4 * calls(200)
 
 
 def test_a_folder_that_a_release_wrote_opens_whole(start):

@@ -154,12 +154,14 @@ def test_a_shipped_config_takes_the_checkpoints_features_unless_a_rate_is_stated
     assert "these span their video" in mstan.fails(*args, "--rows-span-video")
 
 
-def test_a_dataset_extracts_when_its_loader_is_built_and_not_before():
+@pytest.mark.parametrize("duration", [4, None])
+def test_a_dataset_extracts_when_its_loader_is_built_and_not_before(duration, own_cache):
     video = write_video("a.mp4", range(40))
-    labels = write_jsonl("a.jsonl", [{"vid": "a", "query": "a man", "duration": 4, "relevant_windows": [[1, 3]]}])
+    line = {"vid": "a", "query": "a man", "duration": duration, "relevant_windows": [[1, 3]]}
+    labels = write_jsonl("a.jsonl", [line])
     dataset = GroundingDataset(labels, videos=".", extractor={"type": "Pixels", "seconds": 0.4})
     store = dataset.features.source.store
-    assert len(dataset) == 1 and store.get(video) is None
+    assert dataset.video_durations == {"a": 4} and store.get(video) is None
     Runner.build_dataloader({"dataset": as_config(dataset), "sampler": {"type": "DefaultSampler"}})
     assert store.get(video) is not None
 

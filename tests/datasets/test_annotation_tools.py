@@ -4,8 +4,11 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import write_video
 
+import mstan_plugin
 from mstan_plugin import InputError
 from mstan_plugin.datasets.annotations import read_annotations
 
@@ -55,6 +58,44 @@ def test_label_studios_rate_is_never_guessed(mstan):
     assert "1 queries" in mstan("check", "a.json", "--label-fps", 25, "--durations", "d.csv")
     with pytest.raises(InputError, match="which moment 'caption' is of"):
         read([MINIMAL | {"caption": "a man opens it"}], label_fps=25)
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("/data/upload/3/0a1b2c3d-My_clip_2_v1.mp4", "deep/My clip (2) [v1].mp4"),
+        ("/data/upload%5C3%5C0a1b2c3d-Bobs_caf%C3%A9.mp4", "Bob's café.mp4"),
+        ("upload\\3\\0a1b2c3d-Bobs_cafe.mp4", "Bob's cafe\u0301.mp4"),
+        (f"/data/upload/3/0a1b2c3d-{'a_b' * 23}_x7Kq2Pz.mp4", f"{'a b' * 30}.mp4"),
+        (UPLOAD, "3/0a1b2c3d-kitchen.mp4"),
+        ("/data/local-files/?d=all%5Ccam1%5Ca%20b.mp4", "cam1/a b.mp4"),
+    ],
+    ids=range(6),
+)
+def test_label_studios_name_for_a_video_finds_it(url, name):
+    video = Path("v", name)
+    video.parent.mkdir(parents=True)
+    np.save(video.with_suffix(".npy"), np.ones((3, 2)))
+    write_video(video, range(30))
+    Path("a.json").write_text(json.dumps([task(url, REGION, fps=25)]))
+    for data in ({"videos": "v"}, {"features": "v", "clip_seconds": 1}):
+        result = mstan_plugin.check("a.json", **data)
+        assert result.problems == {} and result.annotations.queries[0].duration == pytest.approx(3)
+
+
+def test_an_upload_that_two_videos_could_be_is_refused():
+    for name in ("a b.mp4", "a_b.mp4"):
+        write_video(name, range(30))
+    Path("a.json").write_text(json.dumps([task("/data/upload/3/0a1b2c3d-a_b.mp4", REGION, fps=25)]))
+    with pytest.raises(InputError, match=r"could be a b\.mp4, a_b\.mp4"):
+        mstan_plugin.check("a.json", videos=".")
+
+
+def test_a_region_with_no_label_is_left_out_and_counted():
+    bare = {"ranges": REGION["ranges"]}
+    regions = [bare, bare | {"timelinelabels": []}, bare | {"text": [" "]}, REGION | {"text": [""]}]
+    assert read([task(UPLOAD, region, fps=25) for region in regions]) == [("kitchen.mp4", "Opens", (1, 2))]
+    assert "3 left out as regions with no label" in read_annotations("kitchen.txt", clip=False).summary()
 
 
 EAF = """<?xml version="1.0" encoding="UTF-8"?>

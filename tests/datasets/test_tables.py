@@ -79,10 +79,26 @@ def test_the_same_labels_in_many_forms(text):
         ("cp932", "人がドアを開ける"),
     ],
 )
-def test_encodings(encoding, text, recwarn):
+def test_encodings(encoding, text):
     line = json.dumps({"vid": "k", "query": text, "start": 1, "end": 2}, ensure_ascii=False)
-    assert read(f"{HEADER}k,{text},1,2\r\n", encoding)[0].text == read(line, encoding)[0].text == text
-    assert any("not Unicode" in str(warning.message) for warning in recwarn) == (encoding not in ("utf-16", "ascii"))
+    for content, place in ((f"{HEADER}k,{text},1,2\r\n", "line 2"), (line, "line 1")):
+        if encoding in ("utf-16", "ascii"):
+            assert read(content, encoding)[0].text == text
+        else:
+            with pytest.raises(InputError, match=f"{place}: not UTF-8, and its code page is uncertain"):
+                read(content, encoding)
+        named = "cp1252" if encoding == "utf-16" else encoding  # it is for the files that are not Unicode
+        assert read_annotations("a.csv", clip=False, encoding=named).queries[0].text == text
+
+
+def test_a_code_page_is_named_by_its_flag(mstan):
+    Path("a.csv").write_bytes(HEADER.encode() + b"caf\xe9,a man\x92s caf\xe9,1,2\n")
+    Path("d.csv").write_bytes(b"id,length\ncaf\xe9,9\n")
+    assert "name its --encoding" in mstan.fails("check", "a.csv")
+    assert "'klingon' is unknown" in mstan.fails("check", "a.csv", "--encoding", "klingon")
+    assert "1 queries" in mstan("check", "a.csv", "--durations", "d.csv", "--encoding", "cp1252")
+    (query,) = mstan_plugin.check("a.csv", durations="d.csv", encoding="cp1252").annotations.queries
+    assert (query.vid, query.text, query.duration) == ("café", "a man\u2019s café", 9)
 
 
 def test_any_layout_of_random_labels_reads_back():

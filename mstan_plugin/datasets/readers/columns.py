@@ -25,6 +25,8 @@ _NAMES = {
     "end": ["end stop", "to out offset finish until ends ende bis fin 结束 结束时间"],
     "duration": ["videoduration videolength", "duration", "length dauer durée duración 时长"],
     "qid": ["qid queryid"],
+    "kind": ["kind"],
+    "fingerprint": ["fingerprint"],
     "relevant_windows": ["relevantwindows", "windows window timestamps segments segment spans span"],
 }
 _FIELDS = {

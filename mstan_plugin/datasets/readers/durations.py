@@ -6,7 +6,7 @@ from ...errors import InputError
 from ...files import PathLike
 from .columns import columns_by_field, find_columns, normalized_name
 from .tables import text_table, workbook_table
-from .text import decoded, read_bytes
+from .text import decoded_labels, read_bytes
 from .times import TimeParser
 from .workbooks import is_workbook
 
@@ -26,10 +26,13 @@ def _score(header: list[str]) -> int:
     return len(columns_by_field(_names(header)).keys() & _WANTED)
 
 
-def read_durations(path: PathLike) -> dict[str, float]:
+def read_durations(path: PathLike, encoding: str | None = None) -> dict[str, float]:
     """The `id` and `length` columns of a table such as Charades'."""
     data = read_bytes(path)
-    table = workbook_table(data, path, _score) if is_workbook(data) else text_table(decoded(data, path), path, _score)
+    if is_workbook(data):
+        table = workbook_table(data, path, _score)
+    else:
+        table = text_table(decoded_labels(data, path, encoding), path, _score)
     if table is None:
         raise InputError(f"{path}: no header with the columns 'id' and 'length'. Add one.")
     columns = find_columns(_names(table.header), table.place, _WANTED)

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...files import PathLike
 from . import charades, elan, jsonl, label_studio, spreadsheet, tables
 from .records import Record, parse_json
-from .text import decoded, read_bytes
+from .text import decoded_labels, read_bytes
 from .times import TimeParser
 from .workbooks import is_workbook
 
@@ -24,8 +24,8 @@ def _header_score(header: list[str]) -> int:
 class LabelFile:
     """A file of labels, or a folder of ELAN's. `times` and `rows` have checks to make once all records are read."""
 
-    def __init__(self, path: PathLike, label_fps: float | None = None) -> None:
-        self.path, self.label_fps = path, label_fps
+    def __init__(self, path: PathLike, label_fps: float | None = None, encoding: str | None = None) -> None:
+        self.path, self.label_fps, self.encoding = path, label_fps, encoding
         self.times = TimeParser()
         self.rows = spreadsheet.RowParser(self.times)
 
@@ -76,7 +76,7 @@ class LabelFile:
                 f"{self.path}: its .eaf files pass the limit of {files.MAX_TEXT_BYTES >> 20} MB. Split it."
             )
         for file in documents:
-            yield from elan.document_records(decoded(read_bytes(file), file), file)
+            yield from elan.document_records(decoded_labels(read_bytes(file), file, self.encoding), file)
 
     def records(self) -> Iterator[Record]:
         if os.path.isdir(self.path):
@@ -86,4 +86,4 @@ class LabelFile:
         data = read_bytes(self.path)
         if is_workbook(data):
             return self._table(tables.workbook_table(data, self.path, _header_score))
-        return self._text(decoded(data, self.path))
+        return self._text(decoded_labels(data, self.path, self.encoding))

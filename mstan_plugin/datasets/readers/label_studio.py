@@ -2,18 +2,21 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from ...errors import InputError
-from ...video.names import has_video_ending
+from ...errors import InputError, some
+from ...video.names import NameIndex, has_video_ending, parse_name, same_video
 from .columns import normalized_name
 from .records import Record, number
 from .tables import Table
 
 _UPLOAD = re.compile(r"(?:^|/)upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)$")  # it puts a random prefix on each upload
+_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+_SHORTENED = re.compile(r"(.{60,})_[0-9A-Za-z]{7}")  # Django cuts a path to 100 characters, and adds random ones
 _RATES = ("fps", "framerate")
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
@@ -49,7 +52,7 @@ def _video_key(data: dict, place: str) -> str:
 
 def _path(url: str) -> str:
     parts = urlsplit(url)
-    return parse_qs(parts.query).get("d", [unquote(parts.path)])[0]  # local files are served as ?d=PATH
+    return parse_qs(parts.query).get("d", [unquote(parts.path)])[0].replace("\\", "/")  # local files are ?d=PATH
 
 
 def _names(paths: set[str]) -> dict[str, str]:
@@ -100,8 +103,9 @@ def _moments(task: dict, place: str, fps: float | None) -> Iterator[dict]:
             windows = [[region["start"], region["end"]]]
         else:
             continue
-        texts = region.get("text") or [", ".join(region.get("timelinelabels") or region.get("labels") or [])]
-        for text in [texts] if isinstance(texts, str) else texts:
+        typed = region.get("text") or []
+        texts = [text for text in ([typed] if isinstance(typed, str) else typed) if text.strip()]
+        for text in texts or [", ".join(region.get("timelinelabels") or region.get("labels") or [])]:
             yield {"query": text, "relevant_windows": windows}
 
 
@@ -118,4 +122,28 @@ def records(tasks: Iterable[tuple[str, Any]], fps: float | None) -> Iterator[Rec
             raise InputError(f"{place}: not a task as Label Studio exports it. Export the project again.") from None
     names = _names({path for _, path, _ in found})
     for place, path, moment in found:
-        yield Record(place, moment | {"vid": names[path]}, by_hand=True)
+        values = {"vid": names[path], "query": moment["query"].strip() or "(no label)"}
+        is_upload, is_blank = bool(_UPLOAD.search(path)), not moment["query"].strip()
+        yield Record(place, moment | values, by_hand=True, is_upload=is_upload, is_blank=is_blank)
+
+
+def _as_uploaded(name: str) -> set[str]:
+    """What Django's `get_valid_filename` makes of a file's name, whichever Unicode form the browser sent."""
+    own = name.rpartition("/")[2].strip().replace(" ", "_")
+    forms = (unicodedata.normalize(form, each) for each in (own, _PREFIX.sub("", own)) for form in ("NFC", "NFD"))
+    return {re.sub(r"[^-\w.]", "", form) for form in forms}
+
+
+def original_names(uploads: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    """For each upload, given with its place, which of these names it had before."""
+    renamed = [(name, uploaded) for name in names for uploaded in _as_uploaded(name)]
+    index, originals = NameIndex(renamed), {}
+    for vid, place in uploads.items():
+        found = index.find(vid)
+        if not found and (cut := _SHORTENED.fullmatch(parse_name(vid).stem)):
+            found = sorted({name for name, uploaded in renamed if uploaded.startswith(cut[1])})
+        if len(found) > 1:
+            raise InputError(f"{place}: the upload {vid} could be {some(found)}. Keep only the one that was labelled.")
+        if found and not same_video(vid, found[0]):
+            originals[vid] = found[0]
+    return originals

@@ -19,6 +19,8 @@ class Record(NamedTuple):
         by_hand: It was typed, not published. Its spacing is tidied, and its default id leaves out the video's ending.
         tier: The ELAN tier that it is on.
         foreign_phrases: Its file's phrases were discarded.
+        is_upload: Its video is named as Label Studio renamed it.
+        is_blank: It is a region that was given no label.
     """
 
     place: str
@@ -26,6 +28,8 @@ class Record(NamedTuple):
     by_hand: bool = False
     tier: str = ""
     foreign_phrases: bool = False
+    is_upload: bool = False
+    is_blank: bool = False
 
 
 def _values(text: str, first_line: int, path: PathLike) -> Iterator[tuple[str, Any]]:

@@ -14,7 +14,8 @@ from .times import TimeParser
 
 _ESCAPE = re.compile(r"^'(?=[-=+@])")  # keeps a spreadsheet from running the text as a formula
 _FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|Err:\d{3}")
-UNTIMED, TIMED, OPTIONAL = ("vid", "query"), ("vid", "query", "start", "end"), ("qid", "duration")
+UNTIMED, TIMED = ("vid", "query"), ("vid", "query", "start", "end")
+OPTIONAL = ("qid", "duration", "kind", "fingerprint")
 _ROUNDING = 0.51
 
 
