@@ -242,6 +242,11 @@ def test_a_moment_is_marked_trimmed_and_taken_away(client, visit):
     page.mouse.down()
     page.mouse.move(handle["x"] + 4 - 2 * width / 30, handle["y"] + 9)
     page.mouse.up()
+    expect(right).to_have_text("Save new times")
+    with page.expect_download():
+        page.click("#clip")
+    assert saved() == [[[10, 18]]]
+    right.click()
     expect(right).to_have_text("Saved")
     assert saved() == [[[11.5, 16]]]
     page.reload()
@@ -308,6 +313,9 @@ def test_it_works_by_keyboard_on_a_narrow_dark_screen(client, visit):
     tab_to(page.get_by_label("End handle"), "Shift+Tab")
     for _ in range(3):
         page.keyboard.press("ArrowRight")
+    tab_to(page.locator("#right"))
+    assert client.read("labels")["count"] == 0
+    page.keyboard.press("Enter")
     expect(page.locator("#right")).to_have_text("Saved")
     assert saved() == [[[10, 18.3]]]
     assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -1,8 +1,8 @@
-// The selected moment: trimming it, which saves it as a label, and taking it away.
+// The selected moment: trimming it, marking it as right, and taking it away. Only the mark saves a label.
 
 import { address } from "./api.js";
 import { $, $$, fractionAt } from "./dom.js";
-import { save, toggle } from "./labels.js";
+import { toggle } from "./labels.js";
 import { addAtPlayhead, change, isSaved } from "./moments.js";
 import { tell } from "./notices.js";
 import { pause, seek } from "./player.js";
@@ -27,14 +27,13 @@ function move(end, time) {
   change(state.selected, { [end]: Math.min(Math.max(tenths(time), least), most) });
 }
 
-/** Save the moment, and show the frame at the end that was moved. */
+/** Show the frame at the end that was moved. */
 function settle(end) {
-  save(state.selected);
   pause();
   seek(state.selected[end]);
 }
 
-/** A time that cannot be meant is refused, as the nearest one would be saved as a label. */
+/** A time that cannot be meant is refused, and not replaced by the nearest one. */
 function place(end, time) {
   const [least, most] = limits(end);
   if (tenths(time) >= least && tenths(time) <= tenths(most)) {
@@ -62,7 +61,7 @@ function draw() {
   }
   range.classList.toggle("saved", isSaved(moment));
   Object.assign(right, { hidden: !moment.query, ariaPressed: isSaved(moment) });
-  $("span", right).textContent = isSaved(moment) ? "Saved" : "This is right";
+  $("span", right).textContent = isSaved(moment) ? "Saved" : moment.saved ? "Save new times" : "This is right";
 }
 
 watch(["selected", "edits", "current", "duration"], draw);

@@ -28,7 +28,7 @@ export async function labelsOf(q) {
   return taught.moments;
 }
 
-export function save(moment) {
+function save(moment) {
   if (!moment.query) return;
   write(async () => {
     if (isSaved(moment)) return;

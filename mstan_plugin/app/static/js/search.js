@@ -19,7 +19,8 @@ async function search() {
   let changes;
   try {
     const answer = await call("search", { q, picture, video, top }, { signal });
-    const labels = (await labelsOf(q)).filter((label) => videos.has(label.video) && (!video || label.video === video));
+    const saved = await labelsOf(q).catch(() => []); // a broken labels file is reported on loading, and on saving
+    const labels = saved.filter((label) => videos.has(label.video) && (!video || label.video === video));
     changes = { answer, moments: momentsOf(answer.hits, labels, q) };
   } catch (error) {
     changes = { answer: { error: error.message }, moments: [], selected: null };

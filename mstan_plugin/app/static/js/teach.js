@@ -8,7 +8,7 @@ import { copy } from "./takeaway.js";
 import { counted } from "./words.js";
 
 function advice({ count, videos }) {
-  if (!count) return "Mark a moment as right, or correct its ends. Each is saved at once, to train on.";
+  if (!count) return "Correct a moment's ends if need be, and mark it as right. Each mark is saved at once, to train on.";
   return videos < 2 ? "Label a second video too, and then train with:" : "To train on them, run:";
 }
 
