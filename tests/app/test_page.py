@@ -242,7 +242,7 @@ def test_a_moment_is_marked_trimmed_and_taken_away(client, visit):
     page.mouse.down()
     page.mouse.move(handle["x"] + 4 - 2 * width / 30, handle["y"] + 9)
     page.mouse.up()
-    expect(right).to_have_text("Save new times")
+    expect(right).to_have_text("Save changes")
     with page.expect_download():
         page.click("#clip")
     assert saved() == [[[10, 18]]]

@@ -61,7 +61,7 @@ function draw() {
   }
   range.classList.toggle("saved", isSaved(moment));
   Object.assign(right, { hidden: !moment.query, ariaPressed: isSaved(moment) });
-  $("span", right).textContent = isSaved(moment) ? "Saved" : moment.saved ? "Save new times" : "This is right";
+  $("span", right).textContent = isSaved(moment) ? "Saved" : moment.saved ? "Save changes" : "This is right";
 }
 
 watch(["selected", "edits", "current", "duration"], draw);
