@@ -15,9 +15,11 @@ def is_real(tensor: Tensor) -> bool:
 def send(values: Any, device: torch.device | str, dtype: torch.dtype | None = None) -> Tensor:
     """Numbers from the host as a tensor on the device. A plain copy would wait until a GPU is idle."""
     tensor = torch.as_tensor(values, dtype=dtype)
-    if tensor.is_cpu and torch.device(device).type == "cuda" and is_real(tensor):
+    kind = torch.device(device).type
+    if tensor.is_cpu and kind == "cuda" and is_real(tensor):
         tensor = tensor.pin_memory()
-    return tensor.to(device, non_blocking=tensor.is_cpu)
+    # CUDA keeps the source alive until it is copied, and "meta" never reads it. Apple's GPU could read freed memory.
+    return tensor.to(device, non_blocking=tensor.is_cpu and kind in ("cuda", "meta"))
 
 
 def autocast_dtype(device: torch.device) -> torch.dtype | None:
