@@ -157,6 +157,16 @@ def _spans_videos(lines: list[_Line], answers: list[_Answer]) -> bool:
     return bool(further)
 
 
+def _check_alias(line: _Line, query: Query, path: str) -> None:
+    """Refuse a line that shares only its qid with a query, as happens with any two files that count from 0."""
+    shorter, longer = sorted((parse_name(vid).stem for vid in (line.vid, query.vid)), key=len)
+    if shorter not in longer and line.sentence != tidied(query.text):
+        raise InputError(
+            f"{line.place}: is for the video {line.vid}, but query {line.qid!r} of {path} is for {query.vid}. "
+            "Use the annotations it was made for, or correct its 'vid'."
+        )
+
+
 def _ranks(groups: np.ndarray) -> np.ndarray:
     """Each item's place within its group, from 0. The groups are in order."""
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
@@ -189,7 +199,7 @@ def _ranked(file: _PredictionsFile, answers: list[_Answer], count: int, over_cor
 
 def read_predictions(path: PathLike, annotations: Annotations) -> Predictions:
     file, count = _PredictionsFile(path), len(annotations.queries)
-    queries = annotations.queries + annotations.dropped
+    queries = annotations.queries + annotations.unused
     by_sentence = _has_made_up_ids(file.lines, queries)
     answers = (_match_by_sentence if by_sentence else _match_by_id)(file.lines, queries, annotations.path)
     over_corpus = _spans_videos(file.lines, answers) or by_sentence
@@ -197,6 +207,8 @@ def read_predictions(path: PathLike, annotations: Annotations) -> Predictions:
     if not over_corpus and (elsewhere := [file.lines[answer.line] for answer in answers if not answer.in_own_video]):
         stems = {parse_name(query.vid).stem for query in annotations.queries}
         if not (over_corpus := any(parse_name(line.vid).stem in stems for line in elsewhere)):
+            for answer in (answer for answer in answers if not answer.in_own_video):
+                _check_alias(file.lines[answer.line], queries[answer.query], annotations.path)
             _warn_of(elsewhere, "its vid is not annotated, so it is taken for another name of its query's video.")
     if over_corpus and file.unscored:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,12 @@ def test_a_qid_is_not_scored_against_another_sentence():
     assert (report["moment/R100@0.5"], report["missing"]) == (0, 1)
     with pytest.warns(InputWarning, match="line 1: is scored by its qid, though labels.jsonl has another sentence"):
         assert evaluate(labels, [(0, "a", "the door", RIGHT)])["mIoU"] == 50
+
+
+@pytest.mark.parametrize("sentence", [None, "a cat"])
+def test_predictions_for_another_split_are_refused(sentence):
+    with warnings.catch_warnings(action="ignore"), pytest.raises(InputError, match="line 1: is for the video val7"):
+        evaluate([(0, "test3", "a door")], [(0, "val7", sentence, RIGHT)])
 
 
 def test_hits_in_videos_without_labels_are_misses():
