@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import functools
+import glob
+import itertools
 import os
 import re
 import socket
@@ -22,6 +24,7 @@ BLOCK_BYTES = 64 << 20  # what is parsed at once, since parsed JSON takes about 
 
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _SCRATCH = re.compile(r"\.partial-[0-9a-f]{32}(?:-(?P<host>[0-9a-f]{8})-(?P<pid>\d+))?")
+_KEPT = re.compile(r".*\.kept-\d+(\.[^./\\]*)?$", re.DOTALL)
 _ABANDONED_SECONDS = 24 * 3600
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -65,7 +68,7 @@ def _warn_if_unreadable(error: OSError) -> None:
 
 
 def walk(folder: PathLike, follow_links: bool = False) -> Iterator[Path]:
-    """The files anywhere in a folder, in order, less the hidden ones.
+    """The files anywhere in a folder, in order, less the hidden ones and those that an output moved aside.
 
     Args:
         follow_links: Go on into linked folders, each once. A link to a folder above this one is not followed.
@@ -81,7 +84,20 @@ def walk(folder: PathLike, follow_links: bool = False) -> Iterator[Path]:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             if follow_links:
                 tops += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
-            yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+            yield from (Path(parent, name) for name in sorted(files) if not (name.startswith(".") or _KEPT.match(name)))
+
+
+def kept_names(path: Path) -> Iterator[Path]:
+    """The names for a file that is in an output's way. Folders and patterns pass over them, as they are out of date."""
+    stem = os.fsencode(path.stem)[:200].decode(errors="ignore")  # a name has at most 255 bytes
+    return (path.with_name(f"{stem}.kept-{number}{path.suffix}") for number in itertools.count(1))
+
+
+def expanded(pattern: PathLike) -> list[str]:
+    """The paths that a name or its wildcards match. Windows' shells and Python calls leave those to us."""
+    path = os.path.expanduser(pattern)
+    found = [path] if os.path.exists(path) else glob.glob(path) or glob.glob(path.replace("[", "[[]"))
+    return sorted(each for each in found if _KEPT.match(path) or not _KEPT.match(each))
 
 
 def is_one_of(path: PathLike, files: Iterable[PathLike]) -> bool:
@@ -95,6 +111,11 @@ def check_output(path: PathLike, inputs: Iterable[PathLike]) -> None:
         raise InputError(f"{path}: is a folder. Give the name of a file.")
     if os.path.isfile(path) and is_one_of(path, inputs):
         raise InputError(f"{path}: is one of the inputs, and would be replaced. Give the output another name.")
+
+
+def check_folder(path: PathLike) -> None:
+    if os.path.exists(path) and not os.path.isdir(path):
+        raise InputError(f"{path}: is a file. Give a folder for these outputs.")
 
 
 def _unwritable(path: PathLike, error: OSError) -> WriteError:

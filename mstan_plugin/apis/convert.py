@@ -6,6 +6,7 @@ import torch
 from mmengine.config import Config
 from torch import Tensor
 
+from .. import outputs
 from ..compat import checkpoints
 from ..datasets.wrappers import dataset_configs
 from ..engine.checkpoint import ModelCheckpoint, build_model, model_config
@@ -80,6 +81,7 @@ def _their_tokenizer(cfg: Config, weights: dict) -> str:
 
 def convert_checkpoint(cfg: Config, source: PathLike, out: PathLike, tokenizer: str | None = None) -> str:
     """Write a checkpoint of ours from the authors', and say what was done."""
+    source = checkpoints.find(source)
     check_output(out, [source, *input_files(cfg)])
     theirs = checkpoints.load(source)
     if isinstance(theirs, dict):
@@ -96,5 +98,6 @@ def convert_checkpoint(cfg: Config, source: PathLike, out: PathLike, tokenizer: 
         text["standalone"] = True  # their file may hold an encoder that they trained
     model = build_model(config)
     weights = convert_weights(theirs, model.state_dict(), source)
-    ModelCheckpoint.save(config, model, out, weights)
+    with outputs.writing(out) as scratch:
+        ModelCheckpoint.save(config, model, scratch, weights)
     return f"Converted all {len(theirs)} tensors to {out}.{note}"

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..datasets.annotations import read_annotations
 from ..datasets.readers.durations import duration_files
 from ..errors import InputError
 from ..evaluation import analysis, failures, protocol
 from ..evaluation.report import Evaluation
 from ..features.checks import raise_first
 from ..features.streams import listed
-from ..files import PathLike, check_output, walk
+from ..files import PathLike, check_output, expanded, walk
 from .data import Data
 from .data_check import DataChecker, candidate_layout
 
@@ -28,10 +27,8 @@ def _seed_files(model: ModelFiles) -> list[PathLike]:
         files = list(model)
     elif os.path.isdir(model):
         files = [file for file in walk(model) if file.suffix == ".jsonl"]
-    elif not os.path.exists(model) and glob.has_magic(os.fspath(model)):
-        files = [*sorted(glob.glob(os.fspath(model)))]
     else:
-        files = [model]
+        files = [*expanded(model)] if glob.has_magic(os.fspath(model)) else [model]
     if not files:
         raise InputError(f"{model}: has no file of predictions. Give a .jsonl file for each seed.")
     return files
@@ -154,7 +151,7 @@ def evaluate(
     files = [file for seeds in models.values() for file in seeds]
     _check_outputs([path for path in (per_query, report) if path], annotations, files, given)
     checker = DataChecker(given)
-    labels = read_annotations(annotations, given.durations, clip, checker.measure, given.label_fps)
+    labels = checker.read(annotations, clip)
     raise_first(checker.problems)
     evaluation = Evaluation(labels, models, ties)
     scores = evaluation.report(by) | {"ties": ties, "clip": clip}

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..extraction.presets import Choice, choose_recipe
 from ..extraction.source import FeatureSource, own_share
 from ..features.export import ExportFolder
-from ..files import PathLike, check_output
+from ..files import PathLike, check_folder, check_output, expanded
 from ..video.discovery import find_videos
 
 
@@ -59,7 +59,9 @@ def extract(
         videos: Video files, or folders of them.
         extractor: A name such as "siglip2", or the keys of a recipe.
     """
-    paths = find_videos([videos] if isinstance(videos, str | os.PathLike) else videos)
+    check_folder(out)
+    given = [videos] if isinstance(videos, str | os.PathLike) else videos
+    paths = find_videos(path for each in given for path in expanded(each) or [os.fspath(each)])
     with finishing_together():
         source = FeatureSource(choose_recipe(extractor), device)
         folder = ExportFolder(out, source.recipe)

@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import InputError, InputWarning
 from ..extraction.source import own_share
 from ..features.rows import SUFFIXES
-from ..files import PathLike, check_output
+from ..files import PathLike, check_folder, check_output
 from ..progress import progress_display
 from ..search.export import formats, tables
 from ..search.hits import Hit, Hits
@@ -138,6 +138,7 @@ def locate(
     if plot:
         _check_plot(plot, len(queries) + len(images))
     if clips:
+        check_folder(clips)
         _check_has_videos(path, "clips are cut", "clips")
     if out and formats.checked_ending(out) in formats.TIMELINES:
         _check_has_videos(path, "a timeline is made", "out")

@@ -68,7 +68,7 @@ def _check_lines(result: Any, source: str, args: argparse.Namespace) -> Iterator
     yield result.annotations.summary()
     if result.problems is not None:
         yield from (with_flags(line, args) for line in _problem_lines(result.problems))
-        vids = {query.vid for query in result.annotations.queries}
+        vids = {query.vid for query in result.annotations.queries} | result.problems.keys()
         yield f"{source}: {len(vids - result.problems.keys()):,} of {len(vids):,} videos are in order"
     if result.upper_bound:
         yield "Upper bound: " + ", ".join(f"{v:.2f} at IoU {m}" for m, v in result.upper_bound.items())

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import re
+import sys
 import zipfile
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +13,8 @@ import numpy as np
 import torch
 from mmengine.logging import HistoryBuffer
 
-from ..errors import InputError
-from ..files import PathLike, replacing
+from ..errors import InputError, some
+from ..files import PathLike, expanded, replacing
 
 
 def _statistic(owner: object, name: str) -> Any:
@@ -31,14 +32,23 @@ def _allowed() -> list:
     return [HistoryBuffer, (_statistic, "builtins.getattr"), np.ndarray, np.dtype, *dtypes, *renamed]
 
 
+def find(filename: PathLike) -> str:
+    """The one file that a path or a pattern such as `best_*.pth` names."""
+    paths = [path for path in expanded(filename) if os.path.isfile(path)]
+    if len(paths) > 1:
+        raise InputError(f"{filename}: matches {some(paths)}. Give one of them.")
+    if not paths:
+        raise InputError(f"{filename}: no such checkpoint. Check the path.")
+    return paths[0]
+
+
 def load(filename: PathLike, map_location: Any = "cpu") -> Any:
     """`torch.load` with `weights_only`, which on its own refuses MMEngine's logging history."""
-    path = os.path.expanduser(filename)
-    if not os.path.isfile(path):
-        raise InputError(f"{filename}: no such checkpoint. Check the path.")
+    path = find(filename)
+    mmap = sys.platform != "win32" and zipfile.is_zipfile(path)  # Windows cannot delete or move a mapped file
     try:
         with torch.serialization.safe_globals(_allowed()):
-            checkpoint = torch.load(path, map_location, weights_only=True, mmap=zipfile.is_zipfile(path))
+            checkpoint = torch.load(path, map_location, weights_only=True, mmap=mmap)
     except Exception as error:  # a damaged pickle can raise anything
         if held := re.search(r"GLOBAL (\S+)", str(error)):
             raise InputError(

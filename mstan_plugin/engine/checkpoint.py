@@ -112,6 +112,7 @@ class ModelCheckpoint:
 
     @classmethod
     def load(cls, path: PathLike) -> "ModelCheckpoint":
+        path = checkpoints.find(path)
         return cls(checkpoints.load(path), path)
 
     @staticmethod
@@ -199,7 +200,10 @@ class ModelCheckpoint:
             problems.append(f"its features are {self.spec.width} wide, these are {spec.width}")
         if not fine_tuning:
             problems += self._feature_differences(spec)
-            problems += _differences(dict(_settings(self.config, "model")), dict(_settings(config, "model")))
+            theirs, ours = dict(_settings(self.config, "model")), dict(_settings(config, "model"))
+            if str(ours.get(key := "model.similarity.text_model")).startswith(f"{theirs.get(key)}@"):
+                ours[key] = theirs[key]  # it does not record the commit
+            problems += _differences(theirs, ours)
         problems += self._weight_differences(model)
         if problems:
             raise InputError(

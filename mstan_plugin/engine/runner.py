@@ -139,6 +139,8 @@ class GroundingRunner(Runner):
         if self._resume and not self._load_from and (last := WorkFolder(self.work_dir).last_checkpoint):
             self._load_from = str(last)
         checkpoint = ModelCheckpoint.load(self._load_from) if self._load_from else None
+        if checkpoint:  # a pattern may match other files once the run has saved its own
+            self._load_from = self.cfg.load_from = os.fspath(checkpoint.path)
         self._fit_config(checkpoint)
         config = model_config(self.cfg)
         return checkpoint.build(config) if checkpoint else build_model(config)
@@ -162,8 +164,12 @@ class GroundingRunner(Runner):
         if folders := import_folders(cfg):
             cfg.import_folders = folders
         name = os.path.basename(cfg.filename or f"{self.timestamp}.py")
-        path = WorkFolder(self.work_dir).save_config(cfg.dump(), name, config_files(cfg), self.timestamp)
+        folder = WorkFolder(self.work_dir)
+        path = folder.save_config(cfg.dump(), name, config_files(cfg), self.timestamp)
         self.logger.info(f"The filled-in config is {path}")
+        if (backup := folder.backup_dir(self.timestamp)).exists():
+            self.logger.info(note := f"An earlier run's files are now in {backup}")
+            self.call_hook("on_note", note=note)
 
     def call_hook(self, fn_name: str, **options: Any) -> None:
         super().call_hook(fn_name, **options)

@@ -63,7 +63,7 @@ class WorkFolder:
     def last_checkpoint(self) -> Path | None:
         if not self._last.exists():
             return None
-        written = Path(self._last.read_text().strip())
+        written = Path(os.fsdecode(self._last.read_bytes()).strip())
         here = self.path / written.name  # the folder may have moved
         return here if here.exists() else written
 
@@ -73,7 +73,7 @@ class WorkFolder:
             self._last.unlink(missing_ok=True)
             return
         with replacing(self._last) as scratch:
-            scratch.write_text(os.path.abspath(path))
+            scratch.write_bytes(os.fsencode(os.path.abspath(path)))
 
     def backup_dir(self, timestamp: str) -> Path:
         """Where a run moves the files of the one before."""

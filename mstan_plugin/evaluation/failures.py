@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..files import PathLike, replacing
+from .. import outputs
+from ..files import PathLike
 from . import protocol
 from .predictions import Predictions
 from .report import Evaluation
@@ -37,7 +38,7 @@ def write_per_query(evaluation: Evaluation, path: PathLike) -> None:
         for model, seed in seeds
         for row in _rows(evaluation, seed)
     )
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with outputs.writing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file)
         for index, row in enumerate(rows):
             if index == 0:

@@ -8,6 +8,7 @@ from typing import Any
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
+from .. import outputs
 from ..datasets.readers.records import write_lines
 from ..registry import METRICS
 from ..structures.data_sample import prediction_lines
@@ -26,7 +27,7 @@ class GroundingMetric(BaseMetric):
 
     A named split reports as `SPLIT/R1@0.5`. Where annotations give the phrases' own moments, the
     phrase branch is scored as `phrase/R1@0.5`. `dropped` and `clipped` count the file's queries
-    that were left out or cut to their video.
+    that were empty or cut to their video, and `left_out` any that are no labels or whose video is gone.
 
     Args:
         ties: What an IoU equal to the threshold is: "miss" or "hit".
@@ -67,7 +68,8 @@ class GroundingMetric(BaseMetric):
         self.notes = [protocol.describe(self.ties, meta.get("clipped", True))]
         for split, pairs in sorted(splits.items()):
             if self.out:
-                write_lines(predictions_file(self.out, split), (prediction for _, prediction in pairs))
+                with outputs.writing(predictions_file(self.out, split)) as scratch:
+                    write_lines(scratch, (prediction for _, prediction in pairs))
                 self.notes.append(f"Predictions are in {predictions_file(self.out, split)}")
             if scores := self._split_scores(pairs):
                 scores |= meta.get("counts", {}).get(split, {})

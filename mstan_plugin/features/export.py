@@ -1,17 +1,19 @@
 """A folder of feature files named after their videos, as `mstan extract` writes it."""
 
+import contextlib
 import dataclasses
 import os
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .. import cache
+import numpy as np
+
+from .. import cache, outputs
 from ..errors import InputError
 from ..files import PathLike, walk
 from .recipe import Recipe
-from .rows import Rows, recorded, save_features
+from .rows import FeatureError, Rows, open_features, recorded, save_features
 from .sets import video_of
 
 
@@ -38,9 +40,9 @@ class ExportFolder:
         self.files = [file for file in walk(path) if file.suffix == ".npz"]
 
     def _is_free_for(self, file: Path, video: Path) -> bool:
-        """Whether the file is absent, or that video's own from now or before."""
+        """Whether the file is absent or damaged, or that video's own from now or before."""
         info = recorded(file)
-        if info is None and not zipfile.is_zipfile(file):
+        if info is None and not cache.is_intact(file):
             return True
         if info is None or not info.recipe.matches(self.recipe):
             maker = info.recipe if info else "an unrecorded extractor"
@@ -73,9 +75,14 @@ class ExportFolder:
     def is_current(self, file: Path, video: Path) -> bool:
         """Whether the file holds the features of the video as it is, and knows where it or a copy lies."""
         info, known = recorded(file), video_of(file)
-        return bool(info and known and known.exists() and info.source == cache.fingerprint(video))
+        same = bool(info and known and known.exists() and info.source == cache.fingerprint(video))
+        return same and cache.is_intact(file)
 
     def write(self, file: Path, video: Path, rows: Rows) -> None:
         assert rows.info
         relative = Path(os.path.relpath(_absolute(video), file.parent.resolve())).as_posix()
-        save_features(file, rows[:], dataclasses.replace(rows.info, video=relative))
+        array, same = rows[:], False
+        with contextlib.suppress(FeatureError):  # a moved video changes only the record
+            same = np.array_equal(open_features(file)[:], array)
+        with outputs.writing(file, replace=same) as scratch:
+            save_features(scratch, array, dataclasses.replace(rows.info, video=relative))

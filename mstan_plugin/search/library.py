@@ -1,13 +1,14 @@
 """Folders of videos that are indexed once, and searched by what is seen or said."""
 
+import contextlib
 import itertools
 import math
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mmengine.config import Config
 
@@ -27,6 +28,7 @@ from .query import Picture
 from .retrieval import Question, Retriever, search_speech
 
 Which = LibraryVideo | PathLike  # a video of the library, its id or its path
+T = TypeVar("T")
 
 
 class Library:
@@ -61,14 +63,25 @@ class Library:
         whisper = transcription.DEFAULT if transcribe is True else transcribe
         self._transcriber = transcription.Transcriber(whisper, self.predictor.device) if whisper else None
         self._indexes: dict[str, FolderIndex] = {}
-        self._updating = threading.Lock()
+        self._updating, self._show_progress = threading.RLock(), show_progress
         if root:
             self.add(root)
         if update:
-            with progress_display(show_progress) as show:
-                errors = self.update(show).errors
-            for error in errors:
-                warnings.warn(f"{error} It is left out.", InputWarning, stacklevel=2)
+            self._refresh()
+
+    def _refresh(self) -> None:
+        with self._updating, progress_display(self._show_progress) as show:
+            errors = self.update(show).errors
+        for error in errors:
+            warnings.warn(f"{error} It is left out.", InputWarning, stacklevel=3)
+
+    def _mending(self, read: Callable[..., T], *args: Any) -> T:
+        """Read from the indexes. One that turns out damaged is made again, and read anew."""
+        for _ in range(len(self._indexes)):
+            with contextlib.suppress(database.DamagedIndexError):
+                return read(*args)
+            self._refresh()
+        return read(*args)
 
     # What it holds
 
@@ -82,7 +95,8 @@ class Library:
         if os.path.abspath(root) not in self._indexes:
             recipes = [stream.recipe.key for stream in self.predictor.streams]
             kind = database.FORMAT, recipes, self.predictor.model.data_preprocessor.expected, self._duration
-            self._indexes.setdefault(os.path.abspath(root), FolderIndex(root, kind, persistent))
+            stores = [stream.store for stream in self.predictor.streams]
+            self._indexes.setdefault(os.path.abspath(root), FolderIndex(root, kind, persistent, stores))
 
     def remove(self, path: PathLike) -> None:
         """Let go of a folder or file that was added. Nothing is deleted."""
@@ -104,7 +118,7 @@ class Library:
     def _catalogue(self) -> dict[str, tuple[LibraryVideo, IndexedVideo | None]]:
         found: dict[str, tuple[LibraryVideo, IndexedVideo | None]] = {}
         for index in list(self._indexes.values()):
-            for file, video in index.videos().items():
+            for file, video in self._mending(index.videos).items():
                 if file.footage or video.id not in found:  # a file can be in two indexes
                     found[video.id] = video, IndexedVideo(video, file.footage, index) if file.footage else None
         return found
@@ -172,7 +186,8 @@ class Library:
         if image is not None and only == "said":
             raise InputError("An `image` cannot be said. Give a sentence, or leave out `only`.")
         indexed = [each for _, each in self._chosen(videos) if each]
-        return self._retriever.search_visual(self._ask(query, image, exclude), indexed, top, min_score, exhaustive)[0]
+        question = self._ask(query, image, exclude)
+        return self._mending(self._retriever.search_visual, question, indexed, top, min_score, exhaustive)[0]
 
     def search_many(
         self,
@@ -192,12 +207,11 @@ class Library:
         for first in range(0, len(queries), QUERIES_AT_ONCE) if only != "said" else ():
             group = slice(first, first + QUERIES_AT_ONCE)
             question = self._retriever.ask_sentences(tuple(queries[group]), tuple(checked_queries(exclude)))
-            found[group] = self._retriever.search_visual(question, indexed, top, min_score, exhaustive)
+            found[group] = self._mending(self._retriever.search_visual, question, indexed, top, min_score, exhaustive)
         for hits in found if only != "seen" else ():
-            spoken = search_speech(hits.query, indexed)
-            if said := list(itertools.islice(spoken, top)):
-                hits[:0], hits.closest = said, []
-                hits.has_more |= next(spoken, None) is not None
+            if said := self._mending(_first_said, hits.query, indexed, top and top + 1):
+                hits[:0], hits.closest = said[:top], []
+                hits.has_more |= top is not None and len(said) > top
         return found
 
     def scores(
@@ -212,9 +226,8 @@ class Library:
     ) -> GroundingDataSample:
         """All that the model finds for a query in one whole video: its moments, phrases and every candidate's score."""
         ((found, indexed),) = self._chosen(video)
-        if not (
-            indexed and (result := self._retriever.scores(self._ask(query, image, exclude), indexed, top, min_score))
-        ):
+        question = self._ask(query, image, exclude)
+        if not (indexed and (result := self._mending(self._retriever.scores, question, indexed, top, min_score))):
             raise InputError(found.error or f"{found.path}: not indexed yet. Wait for the update.")
         return result
 
@@ -254,13 +267,19 @@ class Library:
     def save_clips(
         self, hits: Iterable[Hit], folder: PathLike, pad: float = 0.0, queries: Sequence[str] = ()
     ) -> list[InputError]:
-        """Cut out every hit as an mp4. One that fails does not stop the rest: their errors are returned.
+        """Cut out every hit as an mp4, in place of the folder's earlier clips of this library's videos.
+
+        One that fails does not stop the rest: their errors are returned.
 
         Args:
             queries: A clip's name holds its query's place among these, or else among the hits' queries.
         """
-        inputs = [*(video.path for video in self.videos), *self.predictor.files]
-        return clips.save_clips(self.padded(hits, pad), folder, inputs, queries)
+        videos = [video.path for video in self.videos if video.indexed]
+        return clips.save_clips(self.padded(hits, pad), folder, videos, queries)
+
+
+def _first_said(query: str, videos: Sequence[IndexedVideo], most: int | None) -> list[Hit]:
+    return list(itertools.islice(search_speech(query, videos), most))
 
 
 def _existing(path: PathLike) -> Path:

@@ -35,7 +35,8 @@ def _new_mp4(path: PathLike) -> Iterator[av.container.OutputContainer]:
 def _add_picture(
     out: av.container.OutputContainer, shape: tuple[int, ...], rate: int, options: dict[str, str]
 ) -> av.VideoStream:
-    stream = out.add_stream("libx264", rate, options)
+    # Or the bytes differ from run to run on some CPUs, and a clip that is cut again is not known for the same.
+    stream = out.add_stream("libx264", rate, options | {"x264-params": "cpu-independent=1"})
     codec = stream.codec_context
     codec.time_base = Fraction(1, _TICKS)
     codec.height, codec.width = (size + size % 2 for size in shape[:2])  # H.264 takes even sizes

@@ -10,7 +10,8 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..files import PathLike, replacing
+from .. import outputs
+from ..files import PathLike
 
 THRESHOLDS = np.linspace(0.02, 0.98, 49)
 _COLOURS = ("#0072b2", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a")
@@ -48,5 +49,5 @@ def write(path: PathLike, curves: Curves, reference_curves: Curves, **values: An
         styles=dict(zip(reference_curves, _REFERENCE_STYLES, strict=False)),
         **values,
     )
-    with replacing(path) as scratch:
+    with outputs.writing(path) as scratch:
         scratch.write_text(page, "utf-8", "replace")

@@ -8,8 +8,9 @@ from mmengine.dist import master_only
 from mmengine.visualization import Visualizer
 from PIL import Image
 
+from .. import outputs
 from ..errors import InputError
-from ..files import PathLike, replacing
+from ..files import PathLike
 from ..registry import VISUALIZERS
 from ..structures.data_sample import GroundingDataSample
 from ..video.decoding import thumbnails
@@ -37,7 +38,7 @@ def image_format(path: PathLike) -> str:
 
 def save_image(image: np.ndarray, path: PathLike) -> None:
     kind = image_format(path)
-    with replacing(path) as scratch:
+    with outputs.writing(path) as scratch:
         Image.fromarray(image).save(scratch, kind)
 
 

@@ -13,7 +13,6 @@ from rich.progress import Progress
 from ... import progress
 from ...registry import HOOKS
 from .. import run_summary
-from ..work_folder import WorkFolder
 
 MAIN_SCORES = ("R1@0.5", "R1@0.7", "mIoU")
 _MAX_SCORES = 6
@@ -92,11 +91,12 @@ class ProgressHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self._introduce(runner, {"Training": runner.train_loop, "Validation": runner.val_loop})
-        if (backup := WorkFolder(runner.work_dir).backup_dir(runner.timestamp)).exists():
-            self._print_detail(f"An earlier run's files are now in {backup}")
         self._training, self._start_time, self._best = True, time.monotonic(), runner.message_hub.get_info("best_ckpt")
         if runner.iter:
             self._print_detail(f"Resumed after epoch {runner.epoch}, step {runner.iter:,}")
+
+    def on_note(self, runner: Runner, note: str) -> None:
+        self._print(note)
 
     def before_train_epoch(self, runner: Runner) -> None:
         self._row_without_validation(runner)

@@ -1,5 +1,5 @@
 import contextlib
-import os
+import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,10 +8,11 @@ from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from ... import outputs
 from ...errors import InputError
 from ...evaluation import protocol
 from ...extraction.source import VideoFeatures
-from ...files import PathLike
+from ...files import PathLike, check_folder
 from ...registry import HOOKS
 from ...structures.query import Query
 from ..runner_state import loop_datasets, loop_queries
@@ -64,8 +65,7 @@ class ExtremesHook(Hook):
         self._cases: list[_Case] = []
 
     def before_test(self, runner: Runner) -> None:
-        if os.path.exists(self.folder) and not os.path.isdir(self.folder):
-            raise InputError(f"{self.folder}: is a file. Give a folder as `show_dir`.")
+        check_folder(self.folder)
         if (queries := loop_queries(runner.test_loop)) and not any(query.windows for query in queries):
             raise InputError("The test's annotations have no moments, so none is worst or best. Leave out `show_dir`.")
 
@@ -88,6 +88,9 @@ class ExtremesHook(Hook):
         if runner.rank == 0:
             half = len(cases) // 2
             for kind, chosen in (("worst", cases[:half]), ("best", cases[half:][::-1])):
-                for path, case in zip(picture_files(self.folder, kind), chosen, strict=False):
-                    save_image(case.content, path)
+                for path, case in itertools.zip_longest(picture_files(self.folder, kind), chosen):
+                    if case:
+                        save_image(case.content, path)
+                    elif path.is_file():  # of an earlier test with more queries
+                        outputs.discard(path)
             self.notes = [f"Pictures of the {half} worst and the {len(cases) - half} best queries are in {self.folder}"]

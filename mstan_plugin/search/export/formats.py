@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ... import outputs
 from ...errors import InputError
-from ...files import PathLike, replacing
+from ...files import PathLike
 from ..hits import Hit
 from . import tables
 
@@ -18,12 +19,17 @@ def checked_ending(path: PathLike) -> str:
     return ending
 
 
-def export(hits: Sequence[Hit], path: PathLike) -> None:
+def as_bytes(hits: Sequence[Hit], path: PathLike) -> bytes:
     if (ending := checked_ending(path)) in TIMELINES:
         from .timelines import as_timeline  # which imports OpenTimelineIO
 
         text = as_timeline(hits, Path(path))
     else:
         text = _TABLES[ending](hits)
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8", "surrogateescape", newline="")
+    return text.encode("utf-8", "surrogateescape")
+
+
+def export(hits: Sequence[Hit], path: PathLike) -> None:
+    data = as_bytes(hits, path)
+    with outputs.writing(path) as scratch:
+        scratch.write_bytes(data)

@@ -3,11 +3,14 @@
 import csv
 import io
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ...structures.query import Prediction
+from ...video.fingerprints import Fingerprint
+from ...video.formats import is_video
 from ..hits import Hit, Hits, ranked
 from ..index.folder import LibraryVideo
 
@@ -16,17 +19,22 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _records(hits: Sequence[Hit]) -> list[dict[str, Any]]:
+    """A video's rows have its fingerprint too, so that as labels they stay with its footage."""
+    paths = {hit.path for hit in hits}
+    extra = {path: {"fingerprint": str(Fingerprint.of(Path(path)))} for path in paths if is_video(Path(path))}
     return [
         dict(zip(COLUMNS, (hit.query, rank, str(hit.path), hit.start, hit.end, hit.score, hit.kind), strict=True))
+        | extra.get(hit.path, {})
         for rank, hit in ranked(hits)
     ]
 
 
 def as_csv(hits: Sequence[Hit]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS)
+    text, records = io.StringIO(), _records(hits)
+    writer = csv.DictWriter(text, list(max(records, key=len, default=COLUMNS)))
     writer.writeheader()
-    for record in _records(hits):
+    for record in records:
+        record["path"] = os.fsencode(record["path"]).decode(errors="replace")  # or the table would not be UTF-8
         # A spreadsheet would run these as formulas.
         for column, guard in (("query", "'"), ("path", "./")):
             if record[column].startswith(_FORMULA):
