@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, WriteError
+from ..files import replacing
 
 # The presets' commits. Features and checkpoints that record no commit were made with these, so they never change.
 PINNED = {
@@ -46,7 +47,7 @@ def known_commit(name: str, revision: str | None = None) -> str | None:
         return revision if re.fullmatch(r"[0-9a-f]{40}", revision) else commit
     cached = {folder.name for folder in _repository(name).glob("snapshots/*")}
     whole = {file.parent.name for file in _repository(name).glob("snapshots/*/*") if file.suffix in _WEIGHTS}
-    # A download by commit leaves no main, and another program may have fetched only the config of a new one.
+    # Another program may have fetched only the config of a new main.
     choices = filter(None, [PINNED.get(name), commit, *sorted(cached)])
     return max(choices, key=whole.__contains__, default=None)
 
@@ -63,12 +64,15 @@ def _ask_hub(name: str, revision: str | None, file: str = "config.json") -> str:
         commit = get_hf_file_metadata(hf_hub_url(name, file, revision=revision), timeout=_TIMEOUT_SECONDS).commit_hash
         if not commit:
             raise OSError("what answers is not the hub")
-        return commit
     except Exception as error:  # the hub's HTTP library, and so its errors, change with its version
         raise InputError(
-            f"{name}{f'@{revision}' if revision else ''}: not whole in {_repository(name).parent}, and cannot be "
-            f"downloaded ({_reason(error)}). Check the name and the connection, or copy the model there."
+            f"{name}{f'@{revision}' if revision else ''}: missing or incomplete in {_repository(name).parent}, and "
+            f"cannot be downloaded ({_reason(error)}). Check the name and the connection, or copy the model there."
         ) from None
+    if revision != commit:  # a download by commit does not note which branch it was
+        with contextlib.suppress(WriteError), replacing(_repository(name) / "refs" / (revision or "main")) as ref:
+            ref.write_text(commit)
+    return commit
 
 
 def hub_commit(model: str, revision: str | None = None, file: str = "config.json") -> str | None:

@@ -133,7 +133,7 @@ def test_a_download_that_was_cut_short_is_finished_at_its_own_commit(hub, lost):
     (repository("org/clip") / "snapshots" / OLD / lost).unlink()
     write_image_text_model(f"hub/org/clip/{NEW}", width=WIDTH)
     hub.fault = 503
-    with pytest.raises(InputError, match="not whole"):
+    with pytest.raises(InputError, match="incomplete"):
         TextEncoder("org/clip")
     hub.fault = None
     assert torch.equal(TextEncoder("org/clip")(["a"]), expected)
