@@ -1,7 +1,6 @@
 """Looking at videos, and taking moments away."""
 
 import io
-import tempfile
 import uuid
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,7 @@ from fastapi.responses import FileResponse, Response
 from PIL import Image
 from starlette.background import BackgroundTask
 
-from ...search.export.formats import TIMELINES
+from ...search.export.formats import TIMELINES, as_bytes
 from ...search.hits import Hit
 from ...video.decoding import thumbnails
 from ...video.discovery import clip_name
@@ -80,9 +79,5 @@ def export(request: schemas.Export, service: Serving) -> Response:
         by_name = service.uploads.holds(video) and Path(name).suffix not in TIMELINES
         path, window = Path(video.name) if by_name else video.path, service.window(video, hit.start, hit.end)
         hits.append(Hit(path, *window, hit.score, hit.kind, printable(hit.text), printable(request.query)))
-    (service.scratch / "exports").mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=service.scratch / "exports") as folder:
-        service.library.export(hits, Path(folder, name))
-        data = Path(folder, name).read_bytes()
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(data, media_type="application/octet-stream", headers=headers)
+    return Response(as_bytes(hits, name), media_type="application/octet-stream", headers=headers)
