@@ -45,7 +45,8 @@ def find(filename: PathLike) -> str:
 def load(filename: PathLike, map_location: Any = "cpu") -> Any:
     """`torch.load` with `weights_only`, which on its own refuses MMEngine's logging history."""
     path = find(filename)
-    mmap = sys.platform != "win32" and zipfile.is_zipfile(path)  # Windows cannot delete or move a mapped file
+    # Windows cannot delete or move a mapped file, and torch maps none whose path is not UTF-8.
+    mmap = sys.platform != "win32" and path.isprintable() and zipfile.is_zipfile(path)
     try:
         with torch.serialization.safe_globals(_allowed()):
             checkpoint = torch.load(path, map_location, weights_only=True, mmap=mmap)

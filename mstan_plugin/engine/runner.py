@@ -80,6 +80,8 @@ class GroundingRunner(Runner):
         for handler in logger.handlers:
             if isinstance(handler, logging.FileHandler):  # on a full disk it would print a traceback for every line
                 handler.handleError = _reraise  # type: ignore[method-assign]
+                if handler.stream:  # a file's name may not be UTF-8
+                    handler.stream.reconfigure(errors="backslashreplace")
         if self._progress_hook(self.cfg.get("default_hooks")):  # now, since datasets are read before any hook runs
             quiet_console(logger)
         return logger

@@ -12,6 +12,7 @@ import torch
 from helpers import WIDTH, best, read_jsonl, train_args, write_jsonl
 
 from mstan_plugin import InputError, InputWarning, outputs
+from mstan_plugin.cli.main import main
 from mstan_plugin.compat import checkpoints
 from mstan_plugin.features.rows import open_features
 from mstan_plugin.ops.devices import send
@@ -87,6 +88,15 @@ def test_a_config_that_training_moves_aside_is_named(data, mstan):
     out = mstan(*train_args(data, "w", "train_cfg.max_epochs=1"))
     (moved,) = Path("w").glob("before_*/*")
     assert str(moved.parent) in out and moved.read_text() == "mine"
+
+
+def test_a_run_in_folders_whose_names_are_not_utf8(data, capfd):
+    folder, work = (Path(os.fsdecode(name)) for name in (b"data\xe9", b"work\xe9"))
+    shutil.copytree(data, folder)
+    sys.stdout.reconfigure(errors="replace")  # as the program does
+    for epochs in (1, 2):
+        assert main([*map(str, train_args(folder, work, f"train_cfg.max_epochs={epochs}")), "--resume"]) == 0
+    assert "Resumed after" in capfd.readouterr().out
 
 
 def test_extract_keeps_edited_features_but_not_those_of_a_moved_video(mstan):
