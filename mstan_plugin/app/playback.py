@@ -1,7 +1,6 @@
 """Videos for a browser: as they are, or converted a piece at a time, so that a long one starts at once."""
 
 import math
-import os
 import threading
 from pathlib import Path
 
@@ -64,9 +63,13 @@ class Pieces:
     def get(self, video: Path, duration: float, index: int) -> Path:
         start = index * PIECE_SECONDS
         end = duration if index == count_pieces(duration) - 1 else start + PIECE_SECONDS
-        piece = self._folder / f"{cache.key_of(os.fspath(video), cache.stamp(video), index)}.mp4"
+        piece = self._folder / f"{cache.key_of(video)}-{cache.key_of(cache.stamp(video), index)}.mp4"
         with self._use(piece):
             if not piece.exists():
                 with self._semaphore:
                     cut(video, start, end, piece)
         return piece
+
+    def remove(self, video: Path) -> None:
+        for piece in self._folder.glob(f"{cache.key_of(video)}-*"):
+            piece.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Videos that clients send. They lie in a folder that goes when the service stops."""
+"""Videos that clients send. They lie in a folder that goes when the service stops, and leave nothing in the cache."""
 
 import contextlib
 import itertools
@@ -52,6 +52,7 @@ class Uploads:
     def __init__(self, folder: Path, library: Library) -> None:
         self.folder, self._numbers, self._lock = folder, itertools.count(), threading.Lock()
         folder.mkdir()
+        cache.TEMPORARY.add(folder)
         library.add(folder, persistent=False)
 
     def holds(self, video: LibraryVideo) -> bool:
@@ -87,3 +88,5 @@ class Uploads:
             raise InputError(f"{video.name}: not an upload. To leave it out, move it out of its folder.")
         with self._lock:
             shutil.rmtree(video.path.parent, ignore_errors=True)
+        if video.path.exists():  # Windows deletes no open file
+            raise InputError(f"{video.name}: still being played or indexed. Remove it once that has stopped.")

@@ -106,6 +106,34 @@ def test_uploads_come_and_go_at_once_while_the_library_is_busy(client, gate):
     assert [entry.kind for entry in cache.entries()].count("indexes") == 1  # the served folder's
 
 
+def stored():
+    return {entry.path for entry in cache.entries() if entry.kind in ("features", "transcripts")}
+
+
+def test_all_that_is_made_of_an_upload_goes_with_it(client, folder):
+    before, scratch = stored(), client.service.scratch
+    own_files = set(scratch.rglob("*"))
+    videos = [client.upload(path).json()["id"] for path in (colours.film(Path("c.mp4"), blue=4), folder / "a.mp4")]
+    assert client.settle().spans("blue", top=1) == [("c.mp4", 0, 4)]
+    assert stored() == before and len(before) == 2 and scratch.stat().st_mode & 0o777 == 0o700
+    for video in videos:
+        client.get(f"/api/videos/{video}/pieces/0").raise_for_status()
+        client.delete(f"/api/uploads/{video}").raise_for_status()
+    assert client.settle().spans("red") == RED and len(client.service.library.videos) == 2
+    assert stored() == before and set(scratch.rglob("*")) - own_files == {scratch / "pieces"}
+
+
+def test_a_start_clears_what_a_killed_server_left_and_spares_a_running_one(start, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    running = start()
+    running.upload(colours.film(Path("c.mp4"), blue=4))
+    killed = shutil.copytree(running.settle().service.scratch, tmp_path / "mstan-serve-killed")  # less the hold on it
+    Path("mstan-serve-notes").mkdir()
+    start(None)
+    assert not killed.exists() and Path("mstan-serve-notes").exists()
+    assert running.get(f"/api/videos/{running.id_of('c.mp4')}/file").content == Path("c.mp4").read_bytes()
+
+
 def test_a_video_plays_by_range_and_is_cut_and_exported(client, folder):
     video = client.id_of("a.mp4")
     part = client.get(f"/api/videos/{video}/file", headers={"Range": "bytes=5-20"})

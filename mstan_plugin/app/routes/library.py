@@ -78,5 +78,9 @@ async def upload(name: str, request: Request, service: Serving) -> schemas.Video
 
 @router.delete("/uploads/{video_id}", status_code=204)
 def remove_upload(video: NamedVideo, service: Serving) -> None:
-    """Its labels stay, with their own copy of it."""
+    """Delete it, and all that was made of it. Its labels stay, with their own copy of it."""
     service.uploads.remove(video)
+    service.pieces.remove(video.path)
+    # An update drops its rows from the index in memory, but would also resume one that the user has cancelled.
+    if service.indexer.is_running or all(each.indexed or each.error for each in service.videos.values()):
+        service.indexer.start()
