@@ -36,14 +36,14 @@ class DataChecker:
         return read_annotations(path, data.durations, clip, self.measure, data.label_fps, data.encoding, media)
 
     def note_missing(self, vids: Iterable[str]) -> None:
-        media = self.videos or self.features
-        for vid in vids if media else ():
-            found = f"{vid} is other footage than was labelled" if media and vid in media else f"holds no video {vid}"
-            self.problems[vid] = FeatureError(
-                f"{self.data.videos or listed(self.data.features)[0]}: {found}, so its labels are left out. "
-                "Bring the video back, or correct the labels.",
-                "missing",
-            )
+        media, place = self.videos or self.features, self.data.videos or listed(self.data.features)[0]
+        for vid in vids:
+            if media and vid in media:
+                fault = f"{vid} is other footage than was labelled"
+                fix = "Bring that back or, if this is a converted copy, remove their fingerprint"
+            else:
+                fault, fix = f"holds no video {vid}", "Add it, or correct its name in the labels"
+            self.problems[vid] = FeatureError(f"{place}: {fault}, so its labels are left out. {fix}.", "missing")
 
     def _video_seconds(self, vid: str) -> float:
         from ..video.decoding import Video

@@ -147,7 +147,7 @@ def test(
         show_dir: A folder for pictures of the worst and the best queries.
 
     Returns:
-        The scores in percent, with the counts of queries `dropped` and `clipped`.
+        The scores in percent, with the counts of queries `dropped`, `clipped` and, if any, `left_out`.
     """
     cfg = _config(config, cfg_options, work_dir, launcher)
     original = copy.deepcopy(cfg)

@@ -1,5 +1,6 @@
 """From a file of labels in any format to queries: checked, numbered, and clipped to their videos."""
 
+import contextlib
 import dataclasses
 import re
 import sys
@@ -14,7 +15,7 @@ from ..files import PathLike
 from ..structures.query import Query, Span, checked_text
 from ..video.discovery import VideoFolder
 from ..video.fingerprints import Fingerprint
-from ..video.names import NameIndex, without_ending
+from ..video.names import NameIndex, parse_name, without_ending
 from .readers.durations import duration_files, read_durations
 from .readers.label_file import LabelFile
 from .readers.label_studio import original_names
@@ -186,6 +187,18 @@ def _read(file: LabelFile, result: Annotations) -> _Labels:
     return labels
 
 
+def _first_spellings(names: Iterable[str], media: Media) -> dict[str, str]:
+    """One name for a video that labels spell in several ways, or it could be both trained and validated on."""
+    stems = {name: parse_name(name).stem for name in names}
+    counts, spellings = Counter(stems.values()), {}
+    first: dict[str, str] = {}
+    for name in (name for name, stem in stems.items() if counts[stem] > 1):
+        with contextlib.suppress(InputError):  # the checks report it
+            place = str(media[name]) if isinstance(media, VideoFolder) else media[name].place
+            spellings[name] = first.setdefault(place, name)
+    return spellings
+
+
 def _with_their_videos(labels: _Labels, media: Media, result: Annotations) -> Iterator[Query]:
     """The queries whose footage is there, each under the name that it has now."""
     keys = dict.fromkeys((query.vid, labels.fingerprints.get(query.qid)) for query in labels.queries)
@@ -207,8 +220,10 @@ def _with_their_videos(labels: _Labels, media: Media, result: Annotations) -> It
                 "Give each of them its video's present name, and empty its fingerprint."
             )
     result.renamed = {vid: name for (vid, footage), name in names.items() if footage and name and name != vid}
+    spellings = _first_spellings(filter(None, names.values()), media)
     for query in labels.queries:
         if name := names[query.vid, labels.fingerprints.get(query.qid)]:
+            name = spellings.get(name, name)
             yield query if name == query.vid else dataclasses.replace(query, vid=name)
         else:
             result.left_out.setdefault(_GONE, []).append(query)
@@ -253,7 +268,8 @@ def _fill_listed_durations(labels: _Labels, file: LabelFile, table: PathLike | N
     lengths = file.rows.video_durations()
     for path in duration_files(file.path, table) if labels.without_duration.keys() - lengths.keys() else []:
         listed = read_durations(path, file.encoding)
-        listed |= {vid: listed[name] for vid, name in original_names(labels.uploads, listed).items()}
+        if labels.uploads:
+            listed |= {vid: listed[name] for vid, name in original_names(labels.uploads, listed).items()}
         lengths = _listed(listed, labels.without_duration) | lengths
     for vid, place in labels.without_duration.items():
         if lengths.get(vid, 1) <= 0:

@@ -1,7 +1,6 @@
 """Knowing footage again under another name, and after its tags were rewritten."""
 
 import contextlib
-import functools
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -107,21 +106,21 @@ class FootageIndex(Generic[T]):
         self._by_seconds: dict[int, list[tuple[T, Path]]] = {}
         for item, path, duration in items:
             self._by_seconds.setdefault(round(duration), []).append((item, path))
-        self._by_hash = functools.cache(self._hashed)
+        self._by_hash: dict[tuple[int, bool], dict[str, list[T]]] = {}
 
     def _hashed(self, seconds: int, by_picture: bool) -> dict[str, list[T]]:
-        found: dict[str, list[T]] = {}
-        for item, path in self._by_seconds.get(seconds, ()):
-            with contextlib.suppress(OSError):  # it is gone, or not ours to read
-                found.setdefault(Fingerprint.of(path).picture if by_picture else cache.fingerprint(path), []).append(
-                    item
-                )
-        return found
+        if (seconds, by_picture) not in self._by_hash:
+            found = self._by_hash[seconds, by_picture] = {}
+            for item, path in self._by_seconds.get(seconds, ()):
+                with contextlib.suppress(OSError):  # it is gone, or not ours to read
+                    digest = Fingerprint.of(path).picture if by_picture else cache.fingerprint(path)
+                    found.setdefault(digest, []).append(item)
+        return self._by_hash[seconds, by_picture]
 
     def find(self, fingerprint: Fingerprint) -> list[T]:
         """The copies of its file, or failing those the videos with its picture."""
         near = range(fingerprint.seconds - 1, fingerprint.seconds + 2)
-        if copies := [item for seconds in near for item in self._by_hash(seconds, False).get(fingerprint.file, ())]:
+        if copies := [item for seconds in near for item in self._hashed(seconds, False).get(fingerprint.file, ())]:
             return copies
         picture = fingerprint.known_picture
-        return [item for seconds in near if picture for item in self._by_hash(seconds, True).get(picture, ())]
+        return [item for seconds in near if picture for item in self._hashed(seconds, True).get(picture, ())]

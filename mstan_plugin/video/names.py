@@ -67,15 +67,17 @@ class NameIndex(Generic[T]):
         self._by_stem: dict[str, dict[T, str]] = {}
         for item, path in items:
             self._by_stem.setdefault(parse_name(str(path)).stem, {}).setdefault(item, str(path))
-        self._by_folders = functools.cache(self._grouped)
+        self._groups: dict[tuple[str, int], dict[tuple[str, ...], list[tuple[T, VideoName]]]] = {}
 
-    def _grouped(self, stem: str, depth: int) -> dict[tuple[str, ...], list[tuple[T, VideoName]]]:
-        """Namesakes by their innermost folders, since thousands of videos may differ only in those."""
-        groups: dict[tuple[str, ...], list[tuple[T, VideoName]]] = {}
-        for item, path in self._by_stem.get(stem, {}).items():
-            name = parse_name(path)
-            groups.setdefault(name.folders[::-1][:depth], []).append((item, name))
-        return groups
+    def _in_folders(self, wanted: VideoName) -> list[tuple[T, VideoName]]:
+        """The namesakes with these innermost folders. Thousands of videos may differ only in those."""
+        key = stem, depth = wanted.stem, len(wanted.folders)
+        if key not in self._groups:
+            groups = self._groups[key] = {}
+            for item, path in self._by_stem.get(stem, {}).items():
+                name = parse_name(path)
+                groups.setdefault(name.folders[::-1][:depth], []).append((item, name))
+        return self._groups[key].get(wanted.folders[::-1], [])
 
     def namesakes(self, name: str) -> dict[T, str]:
         """The items whose videos have this name's stem, in any folder."""
@@ -84,7 +86,7 @@ class NameIndex(Generic[T]):
     def find(self, name: str) -> list[T]:
         """The items that a name can mean. It may leave out the ending, and the outer folders."""
         wanted = parse_name(name)
-        group = self._by_folders(wanted.stem, len(wanted.folders)).get(wanted.folders[::-1], ())
+        group = self._in_folders(wanted)
         fitting = {item: own.folders for item, own in group if wanted.ending in ("", own.ending) or not own.ending}
         # Beside `a/0001`, the name `0001` means the one at the top.
         top = os.path.commonprefix(list(fitting.values()))  # noqa: RUF071  (of tuples of folders)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def table(*rows):
 def labelled(**data):
     """Each sentence's video, on which `check` and a run agree."""
     queries = mstan_plugin.check("cuts.csv", **data).annotations.queries
-    assert GroundingDataset("cuts.csv", **data, extractor="pixels").queries == queries
+    dataset = GroundingDataset("cuts.csv", **data, extractor="pixels")
+    assert dataset.queries == queries and pickle.dumps(dataset)  # as a loader's worker gets it where there is no fork
     return {query.text: Path(query.vid).stem for query in queries}
 
 
@@ -72,6 +74,14 @@ def test_videos_may_swap_names_move_and_change_container_on_another_machine(cuts
     Path("v/c.mp4").unlink()
     shutil.rmtree("cache")
     assert labelled(videos=str(Path("v").rename("w"))) == {"a man": "b", "a door": "a", "a cup": "d"}
+
+
+@pytest.mark.parametrize("source", ["videos", "features"])
+def test_a_video_under_two_spellings_is_not_both_trained_and_validated_on(cuts, source):
+    write_jsonl("a.jsonl", [{"vid": vid, "query": "a man", "start": 1, "end": 2} for vid in ("a", "v/a.mp4", "b")])
+    mstan_plugin.extract("v", "pixels", "f")
+    dataset = GroundingDataset("a.jsonl", **{source: source[0]}, extractor="pixels")
+    assert [query.vid for query in dataset.queries] == ["a", "a", "b"]
 
 
 def test_one_other_frame_or_other_times_are_other_footage(monkeypatch):
