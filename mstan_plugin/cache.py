@@ -1,6 +1,7 @@
 """The user's cache folder, and fingerprints of files, by which it knows them."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -31,6 +32,9 @@ _OURS = re.compile(r"[0-9a-f]{32}(\.npz|\.sqlite)?")
 _COMPANIONS = ("-wal", "-shm", "-lock")  # of an SQLite file
 _CLOCK_STEP_SECONDS = 2  # of the coarsest file systems
 
+TEMPORARY: set[Path] = set()  # folders, such as a server's uploads, of whose files the cache keeps nothing
+_hashed: dict[Path, str] = {}  # the fingerprints that this process has read, by their notes
+
 
 class CacheEntry(NamedTuple):
     last_used: float
@@ -40,7 +44,21 @@ class CacheEntry(NamedTuple):
 
 
 def root() -> Path:
-    return Path(os.environ.get("MSTAN_CACHE") or platformdirs.user_cache_dir("mstan")).expanduser()
+    return _made(os.environ.get("MSTAN_CACHE"), platformdirs.user_cache_dir("mstan"))
+
+
+@functools.cache
+def _made(chosen: str | None, default: str) -> Path:
+    """It holds what is seen and said, so it is the user's alone. A chosen folder that exists may be meant to share."""
+    folder = Path(chosen or default).expanduser()
+    with contextlib.suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=not chosen)
+        folder.chmod(0o700)
+    return folder
+
+
+def is_temporary(path: PathLike) -> bool:
+    return not TEMPORARY.isdisjoint(Path(path).parents)
 
 
 def key_of(*parts: object) -> str:
@@ -98,6 +116,8 @@ def fingerprint(path: PathLike) -> str:
     """
     status = os.stat(path)
     note = root() / "fingerprints" / key_of(status.st_dev, status.st_ino or os.path.realpath(path), stamp(path))
+    if note in _hashed:
+        return _hashed[note]
     with contextlib.suppress(OSError, UnicodeError):
         known, _, check = note.read_text().partition(" ")
         if _OURS.fullmatch(known) and check in ("", checksum(known).hex()):  # up to 0.4.0 there was none
@@ -106,8 +126,10 @@ def fingerprint(path: PathLike) -> str:
     with open(path, "rb") as file:
         digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
     if time.time() - status.st_ctime > _CLOCK_STEP_SECONDS:  # or it could change again under the same stamp
-        with contextlib.suppress(WriteError), replacing(note) as scratch:
-            scratch.write_text(f"{digest} {checksum(digest).hex()}")
+        _hashed[note] = digest
+        if not is_temporary(path):
+            with contextlib.suppress(WriteError), replacing(note) as scratch:
+                scratch.write_text(f"{digest} {checksum(digest).hex()}")
     return digest
 
 
@@ -131,11 +153,6 @@ def entries() -> list[CacheEntry]:
 def delete(path: Path) -> None:
     for ending in ("", *_COMPANIONS):
         Path(f"{path}{ending}").unlink(missing_ok=True)
-
-
-def of_video(fingerprint: str) -> list[Path]:
-    """The stored features, of every recipe, and the transcript of the video with this fingerprint."""
-    return [*root().glob(f"features/*/{fingerprint}.npz"), *root().glob(f"transcripts/{fingerprint}")]
 
 
 def prune(unused_days: float | None = None, max_gb: float | None = None) -> list[CacheEntry]:

@@ -1,10 +1,7 @@
 """All that one running service holds, for its routes to share."""
 
-import atexit
 import os
 import re
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -20,6 +17,7 @@ from .indexer import Indexer
 from .labels import LabelStore
 from .pictures import Pictures
 from .playback import Pieces
+from .scratch import Scratch
 from .uploads import Uploads
 
 
@@ -37,8 +35,8 @@ class Service:
     def __init__(self, library: Library, labels: LabelStore, top: int = 10, min_score: float | None = None) -> None:
         self.library, self.labels, self.top, self.min_score = library, labels, top, min_score
         self.model, self.indexer = describe(library.predictor), Indexer(library, self._relink_labels)
-        self.scratch = Path(tempfile.mkdtemp(prefix="mstan-serve-")).resolve()
-        atexit.register(self._remove_scratch)  # a conversion that outlives the server can make it anew
+        self._scratch = Scratch()
+        self.scratch = self._scratch.path
         self.uploads = Uploads(self.scratch / "uploads", library)
         self.pictures, self.pieces = Pictures(self.scratch / "pictures"), Pieces(self.scratch / "pieces")
 
@@ -50,13 +48,10 @@ class Service:
         try:
             self.indexer.close()
         finally:
-            self._remove_scratch()
+            self._scratch.remove()
 
     def _relink_labels(self) -> None:
         self.labels.relink([video for video in self.library.videos if not self.uploads.holds(video)])
-
-    def _remove_scratch(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
 
     @property
     def videos(self) -> dict[str, LibraryVideo]:

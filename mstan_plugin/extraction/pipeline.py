@@ -19,7 +19,7 @@ from torch.utils.data import default_collate
 from ..errors import InputError
 from ..ops.devices import send
 from ..video.decoding import Video
-from .base import Extractor
+from .base import Extractor, precision
 
 _MAX_DECODERS = 16
 _BATCHES_AHEAD = 3
@@ -94,7 +94,7 @@ def _shapes(inputs: Any) -> list:
 def run(extractor: Extractor, batch: Any, device: torch.device) -> Tensor:
     """The rows of a batch from the host. A GPU is not waited for."""
     batch = apply_to(batch, torch.is_tensor, lambda tensor: send(tensor, device))
-    with torch.autocast("cuda", torch.float16) if device.type == "cuda" else contextlib.nullcontext():
+    with precision(device):
         return extractor(batch).float()
 
 

@@ -100,12 +100,14 @@ class FeatureSource(Source):
     def extractor(self) -> Extractor:
         return build_extractor(self.recipe, self.device)[0]
 
-    def _keep(self, video: Path, fingerprint: str, extracted: pipeline.Extracted) -> Rows | InputError:
+    def _keep(self, copies: list[Path], fingerprint: str, extracted: pipeline.Extracted) -> Rows | InputError:
+        video = copies[0]
         try:
             if not video.is_file() or cache.fingerprint(video) != fingerprint:
                 return InputError(f"{video}: changed while it was read. Try again once it is whole.")
             info = FeatureInfo(self.recipe, self.extractor.seconds, extracted.duration, fingerprint)
-            return self.store.put(Rows.of_array(f"The features of {video}", extracted.rows, info))
+            rows = Rows.of_array(f"The features of {video}", extracted.rows, info)
+            return rows if all(map(cache.is_temporary, copies)) else self.store.put(rows)
         except FeatureError as error:
             return error
 
@@ -135,7 +137,7 @@ class FeatureSource(Source):
         with contextlib.nullcontext(progress) if progress else progress_display() as report:
             tracker = _ProgressTracker({video: durations[video] for video in todo}, report)
             for video, made in pipeline.extract(extractor, todo, self.device, tracker):
-                result = made if isinstance(made, InputError) else self._keep(video, todo[video], made)
+                result = made if isinstance(made, InputError) else self._keep(copies[todo[video]], todo[video], made)
                 tracker.videos += 1
                 yield from (Outcome(copy, result, fresh=copy == video) for copy in copies[todo[video]])
 

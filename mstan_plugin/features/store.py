@@ -26,7 +26,11 @@ class FeatureStore:
     def _elsewhere(self) -> dict[str, Path]:
         """The other files, by fingerprint. Those of 0.2.0 have none, and may have misread their video."""
         infos = ((file, recorded(file)) for file in self.others)
-        return {info.source: file for file, info in infos if info and info.recipe.matches(self.recipe)}
+        return {
+            info.source: file
+            for file, info in infos
+            if info and info.recipe.matches(self.recipe) and info.recipe.revision == self.recipe.revision
+        }
 
     def file(self, fingerprint: str) -> Path:
         return self.folder / f"{fingerprint}.npz"

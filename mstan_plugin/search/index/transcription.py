@@ -57,18 +57,20 @@ class Transcriber:
     def __init__(self, name: str, device: str) -> None:
         self.name, self.device = name, device
         self._model: Any = None
+        self._done: set[str] = set()  # fingerprints, as the cache may not keep their transcripts
 
     def has_done(self, footage: Footage) -> bool:
-        """Whether the cache holds a video's transcript by this model."""
+        """Whether a video's transcript is known to be by this model."""
         stored = stored_transcript(footage.fingerprint)
-        return stored is not None and stored.model == self.name
+        return stored.model == self.name if stored else footage.fingerprint in self._done
 
     def load(self) -> None:
-        from transformers import AutoConfig, WhisperForConditionalGeneration, WhisperProcessor
+        from transformers import AutoConfig, GenerationConfig, WhisperForConditionalGeneration, WhisperProcessor
 
         if self._model is None:
             if from_pretrained(AutoConfig, self.name).model_type != "whisper":
                 raise InputError(f"{self.name}: not a Whisper model. Try {DEFAULT}.")
+            from_pretrained(GenerationConfig, self.name)  # a download cut short can lack it, and the model would load
             self._processor = from_pretrained(WhisperProcessor, self.name)
             model = from_pretrained(WhisperForConditionalGeneration, self.name, dtype=torch.float32)
             self._model = model.to(self.device).eval()
@@ -112,7 +114,9 @@ class Transcriber:
         cues = list(self._cues(path, footage.duration, watch))
         if cache.fingerprint(path) != footage.fingerprint:
             raise InputError(f"{path}: changed while it was read. Try again once it is whole.")
-        with cache.if_possible(), replacing(transcript_file(footage.fingerprint)) as scratch:
-            fields = self.name, list(map(list, cues))
-            scratch.write_text(json.dumps([*fields, cache.checksum(*fields).hex()]))
+        self._done.add(footage.fingerprint)
+        if not cache.is_temporary(path):
+            with cache.if_possible(), replacing(transcript_file(footage.fingerprint)) as scratch:
+                fields = self.name, list(map(list, cues))
+                scratch.write_text(json.dumps([*fields, cache.checksum(*fields).hex()]))
         return cues

@@ -8,7 +8,7 @@ import posixpath
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,10 +91,6 @@ def _stamp(paths: Sequence[Path]) -> str:
     return cache.key_of(stamps) if all(stamp for _, stamp in stamps) else ""
 
 
-def _absent(path: Path) -> InputError:
-    return InputError(f"{path}: no such file. Check the path.")
-
-
 def _is_heard_since(file: FileRecord) -> bool:
     """Whether it was transcribed through another library."""
     return bool(file.speech == "unheard" and file.footage and os.path.exists(transcript_file(file.footage.fingerprint)))
@@ -161,15 +157,12 @@ class Update:
             self.progress(Progress(stage, path, self.done, self.total, fraction, self._estimates[stage](fraction)))
 
     def _changed(self, index: FolderIndex) -> list[_Pending]:
-        """The files that need work. They count as not indexed at once, and those that are gone are dropped."""
+        """The files that need work. They count as not indexed at once, and those that are gone as absent."""
         known, files, records, folders = {record.name: record for record in index.files()}, [], [], set()
         for path, beside in listed(index.root).items():
             name, stamp = path.relative_to(index.folder).as_posix(), _stamp([path, *beside])
-            record = known.get(name, FileRecord(name))
-            if record.footage and not stamp and not os.path.isfile(path):  # a link to another drive
-                self.changes.errors.append(_absent(path))
-                continue
-            if known.pop(name, None) and record.footage:
+            record = known.pop(name, FileRecord(name))
+            if record.footage:
                 folders.add(posixpath.dirname(name))
             if record.footage and stamp and record.stamp == stamp and not _is_heard_since(record):
                 if record.away_since:
@@ -179,18 +172,27 @@ class Update:
             files.append(_Pending(index.database, path, name, stamp, beside))
             if record.stamp or not record.footage:  # one that was too new for a stamp stays while it is looked at again
                 records.append(FileRecord(name))
-        gone, now = [], time.time()
-        for name, record in known.items():
+        index.database.set_files((), records)
+        self._let_go(index, known.values(), folders)
+        return files
+
+    def _let_go(self, index: FolderIndex, missing: Iterable[FileRecord], folders: set[str]) -> None:
+        """Drop files that were deleted, and keep for a while those whose drive may only be unmounted.
+
+        Args:
+            folders: Those in which some known file is still there.
+        """
+        gone, away, now = [], [], time.time()
+        for record in missing:
+            name = record.name
             self.changes.removed += not record.away_since
-            # Where others of its folder are still there, a file was deleted. Otherwise its drive may not be mounted.
             is_deleted = posixpath.dirname(name) in folders and not os.path.lexists(index.folder / name)
             has_expired = now - (record.away_since or now) > _AWAY_SECONDS
             if is_deleted or has_expired or not (record.footage and index.is_persistent):
                 gone.append(name)
             elif not record.away_since:
-                records.append(record._replace(away_since=now))
-        index.database.set_files(gone, records)
-        return files
+                away.append(record._replace(away_since=now))
+        index.database.set_files(gone, away)
 
     @contextlib.contextmanager
     def _noting_failure(self, file: _Pending) -> Iterator[None]:
@@ -211,7 +213,7 @@ class Update:
         self._step("reading", file.path, fraction)
         with self._noting_failure(file):
             if not os.path.isfile(file.path):
-                raise _absent(file.path)
+                raise InputError(f"{file.path}: no such file. Check the path.")
             fingerprint = cache.fingerprint(file.path)
             if footage := file.database.footage(fingerprint):
                 self._put(file, footage)
