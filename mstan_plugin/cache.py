@@ -146,7 +146,9 @@ def entries() -> list[CacheEntry]:
             if _OURS.fullmatch(path.name):
                 with contextlib.suppress(FileNotFoundError):
                     status = path.stat()
-                    found.append(CacheEntry(status.st_mtime, status.st_size, kind, path))
+                    log = Path(f"{path}-wal")  # which can hold most of a small index
+                    size = status.st_size + (log.stat().st_size if kind == "indexes" and log.exists() else 0)
+                    found.append(CacheEntry(status.st_mtime, size, kind, path))
     return sorted(found)
 
 

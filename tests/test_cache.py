@@ -13,6 +13,7 @@ from mstan_plugin import cache
 from mstan_plugin.extraction.presets import choose_recipe
 from mstan_plugin.extraction.source import FeatureSource
 from mstan_plugin.extraction.text_cache import TextEmbeddingCache
+from mstan_plugin.models.backbones.glove import load_word_vectors
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 
@@ -67,6 +68,12 @@ def test_embeddings_of_texts():
         assert all(torch.equal(prepared(), vectors) for _ in range(2))
         asked.clear()
         assert torch.equal(prepared(), vectors) and not asked
+
+
+def test_word_vectors(data):
+    expected = load_word_vectors(data / "words.txt")["vectors"].clone()
+    for _ in damaged(the_entry("words")):
+        assert torch.equal(load_word_vectors(data / "words.txt")["vectors"], expected)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")

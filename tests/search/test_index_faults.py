@@ -240,7 +240,8 @@ def test_a_cache_that_fills_up_stops_nothing():
 
 def test_a_read_only_index_with_a_log_serves_and_takes_new_videos(folder, monkeypatch):
     writer, connect = library(folder), sqlite3.connect
-    assert os.path.getsize(f"{index_file()}-wal")
+    (entry,) = [entry for entry in cache.entries() if entry.kind == "indexes"]
+    assert entry.size - entry.path.stat().st_size == os.path.getsize(f"{entry.path}-wal") > 0
     shutil.rmtree("cache/features")
 
     def read_only(file, *args, **options):
