@@ -25,7 +25,7 @@ def picture(
     frames = thumbnails(video, figure.frame_times(scored, prediction)) if video else []
     drawing = figure.draw(scored, query, prediction, frames)
     if caption:
-        drawing.supxlabel(caption, fontsize=9, parse_math=False)
+        drawing.supxlabel(caption.encode(errors="replace").decode(), fontsize=9, parse_math=False)
     return figure.to_image(drawing)
 
 

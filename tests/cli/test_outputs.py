@@ -77,7 +77,7 @@ def test_predictions_that_are_kept_count_as_no_seed(trained, data, mstan):
 def test_a_test_leaves_no_picture_of_an_earlier_one(trained, data, mstan):
     write("pictures/best_02.png", "ours")
     Path("pictures/worst_01.png").write_text("mine")
-    write_jsonl("one.jsonl", read_jsonl(data / "test.jsonl")[:1])
+    write_jsonl("one.jsonl", [read_jsonl(data / "test.jsonl")[0] | {"qid": os.fsdecode(b"caf\xe9-0")}])
     mstan("test", trained / CONFIG, best(trained), "--ann", "one.jsonl", "--show-dir", "pictures")
     assert sorted(os.listdir("pictures")) == ["best_01.png", "worst_01.kept-1.png"]
 
@@ -194,7 +194,7 @@ def test_clips_delete_nothing_of_the_users_nor_of_other_videos(mstan):
 @pytest.mark.parametrize("name", ["cuts.csv", "cuts.jsonl"])
 def test_an_exported_table_stays_with_its_footage(name, mstan):
     os.rename("v/b.mp4", odd := os.fsdecode(b"v/caf\xe9.mp4"))
-    mstan("locate", "v", "red", *MODEL, "--out", name, "--json")
+    mstan("locate", "v", "red", *MODEL, "--out", name, "--json", "--plot", "p.png", "--clips", "c")
     os.rename(odd, "v/renamed.mp4")
     film(Path(odd), green=14)
     Path("p.jsonl").write_text(mstan("locate", "v", "red", *MODEL, "--json"))
