@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from mmengine.config import Config
 
+from ..compat.hub import split_revision
 from ..datasets.grounding import GroundingDataset
 from ..datasets.wrappers import dataset_configs
 from ..errors import InputError
@@ -20,6 +21,11 @@ from ..models import SimilarityBranch
 from ..registry import MODELS
 
 _CLIP_SECONDS = 1.0  # to pool faster rows into, unless the config says otherwise
+
+
+def _same_model(one: object, other: object) -> bool:
+    """Whether two text models differ at most in their commit on the hub."""
+    return split_revision(str(one))[0] == split_revision(str(other))[0]
 
 
 def fit_to_checkpoint(cfg: Config, stored: dict) -> None:
@@ -43,6 +49,8 @@ def fit_to_checkpoint(cfg: Config, stored: dict) -> None:
             model.similarity = None
         elif "text_model" in stored["similarity"]:
             branch.text_model = stored["similarity"]["text_model"]
+    elif branch and _same_model(branch.text_model, (stored.get("similarity") or {}).get("text_model")):
+        branch.text_model = stored["similarity"]["text_model"]
 
     spec = cfg.get("data_preprocessor")
     if spec is not None and spec.get("width") is None:
@@ -84,11 +92,12 @@ def _takes_text_model(branch: dict) -> bool:
 
 
 def fit_text_model(cfg: Config) -> None:
-    """Give a similarity branch that names no text model the one that made the features, if it reads text."""
+    """Give a similarity branch the text model that made the features, at their commit, unless it names another."""
     branch, extractor = cfg.model.get("similarity"), cfg.data_preprocessor.get("extractor")
-    name = Recipe.from_dict(extractor).text_model if extractor else None
-    if branch and name and branch.get("text_model") is None and _takes_text_model(branch):
-        branch.text_model = name
+    if branch and extractor and (recipe := Recipe.from_dict(extractor)).text_model and _takes_text_model(branch):
+        named = branch.get("text_model")
+        if named is None or (recipe.revision and _same_model(named, recipe.name)):
+            branch.text_model = recipe.text_model
 
 
 def _spanning_lengths(dataset: GroundingDataset) -> Iterator[float]:

@@ -17,6 +17,9 @@ from huggingface_hub import constants
 
 from mstan_plugin import GroundingInferencer, InputError, Library, cache
 from mstan_plugin.compat import hub as loading
+from mstan_plugin.config import load_config
+from mstan_plugin.engine import fitting
+from mstan_plugin.engine.checkpoint import model_config
 from mstan_plugin.extraction.base import precision
 from mstan_plugin.extraction.presets import choose_recipe
 from mstan_plugin.extraction.text import TextEncoder
@@ -184,6 +187,22 @@ def test_a_checkpoint_keeps_its_commit(hub, data, bert, mstan):
     assert answer() == answer(extractor="org/clip") == before
     with pytest.raises(InputError, match="trained on features from"):
         answer(extractor=f"org/clip@{NEW}")
+
+
+def test_a_text_model_that_is_named_by_hand_is_at_the_commit_of_the_features(hub):
+    made_by = {"type": "HuggingFace", "name": "org/clip", "revision": OLD}
+    for named, expected in [
+        ("org/clip", f"org/clip@{OLD}"),
+        (f"org/clip@{NEW}", f"org/clip@{OLD}"),
+        ("org/b", "org/b"),
+    ]:
+        cfg = load_config("mstrm-small_custom")
+        cfg.merge_from_dict({"model.similarity.text_model": named, "data_preprocessor.extractor": made_by})
+        fitting.fit_text_model(cfg)
+        assert cfg.model.similarity.text_model == expected
+        stored, cfg.model.similarity.text_model = model_config(cfg), named
+        fitting.fit_to_checkpoint(cfg, stored)
+        assert cfg.model.similarity.text_model == expected
 
 
 def test_a_preset_keeps_the_features_that_record_no_commit(hub):
