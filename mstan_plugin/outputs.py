@@ -4,31 +4,39 @@ A note in the cache holds the hash of each output. Without one a file counts as 
 """
 
 import contextlib
+import json
 import os
 import shutil
 import uuid
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from . import cache
 from .errors import InputWarning, WriteError
 from .files import PathLike, kept_names, replacing
 
 
+class Origin(NamedTuple):
+    """What a clip was cut from, as a real path, and for which query. Both are empty if they are not known."""
+
+    video: str = ""
+    query: str = ""
+
+
 def _note(path: PathLike) -> Path:
     return cache.root() / "outputs" / cache.key_of(os.path.realpath(path))
 
 
-def _read_note(path: PathLike) -> tuple[str, str]:
-    digest = source = ""
-    with contextlib.suppress(OSError):
-        digest, _, source = _note(path).read_text("utf-8", "surrogateescape").partition(" ")
-    return digest, source
+def _read_note(path: PathLike) -> tuple[str, Origin]:
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        digest, *origin = json.loads(_note(path).read_bytes())
+        return digest, Origin(*origin)
+    return "", Origin()
 
 
-def source_of(path: PathLike) -> str:
-    """The real path of the video that an output was cut from, or "" if that is not known."""
+def origin_of(path: PathLike) -> Origin:
     return _read_note(path)[1]
 
 
@@ -66,11 +74,10 @@ def discard(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def writing(path: PathLike, source: PathLike = "", replace: bool = False) -> Iterator[Path]:
+def writing(path: PathLike, origin: Origin | None = None, replace: bool = False) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is whole.
 
     Args:
-        source: The video that it is cut from.
         replace: The caller knows that the present file holds nothing that the new one lacks.
     """
     with replacing(path) as scratch:
@@ -87,4 +94,4 @@ def writing(path: PathLike, source: PathLike = "", replace: bool = False) -> Ite
             if not (replace or _is_replaceable(old) or content_hash(old) == digest):
                 keep(old)
         with contextlib.suppress(WriteError), replacing(_note(path)) as note:
-            note.write_text(f"{digest} {source and os.path.realpath(source)}", "utf-8", "surrogateescape")
+            note.write_text(json.dumps([digest, *(origin or ())]))

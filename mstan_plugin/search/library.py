@@ -267,7 +267,7 @@ class Library:
     def save_clips(
         self, hits: Iterable[Hit], folder: PathLike, pad: float = 0.0, queries: Sequence[str] = ()
     ) -> list[InputError]:
-        """Cut out every hit as an mp4, in place of the folder's earlier clips of this library's videos.
+        """Cut out every hit as an mp4, in place of the same queries' earlier clips of this library's videos.
 
         One that fails does not stop the rest: their errors are returned.
 

@@ -80,8 +80,9 @@ class Fingerprint(NamedTuple):
         if not fingerprint.picture:
             with contextlib.suppress(InputError):
                 fingerprint = cls(file_hash, *_hash_picture(path))
-                with replacing(_note(file_hash)) as scratch:
-                    scratch.write_text(str(fingerprint))
+                if not cache.is_temporary(path):
+                    with replacing(_note(file_hash)) as scratch:
+                        scratch.write_text(str(fingerprint))
         return fingerprint
 
     @property

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -160,16 +161,17 @@ def clips(mstan, *args, path="v"):
     return sorted(name.removeprefix("query").removesuffix("s.mp4") for name in os.listdir("c"))
 
 
-def test_clips_are_those_of_the_last_search(mstan):
+def test_clips_replace_those_of_the_same_query_or_moment(mstan):
     assert clips(mstan, "red", "blue") == ["1_rank1_b_4.0-7.0", "2_rank1_b_10.0-12.0"]
-    assert clips(mstan, "blue", "red") == ["1_rank1_b_10.0-12.0", "2_rank1_b_4.0-7.0"]
-    assert clips(mstan, "red", "--pad", 1) == ["1_rank1_b_3.0-8.0"]
+    assert clips(mstan, "blue", "red") == [blue := "1_rank1_b_10.0-12.0", "2_rank1_b_4.0-7.0"]
+    assert clips(mstan, "red", "--pad", 1) == [blue, "1_rank1_b_3.0-8.0"]
+    assert clips(mstan, "green", "very red", "--pad", 1) == [blue, "2_rank1_b_3.0-8.0"]
     os.rename("v/b.mp4", "v/z.mp4")
-    assert clips(mstan, "red", "--pad", 1) == ["1_rank1_z_3.0-8.0"]
+    assert clips(mstan, "red", "--pad", 1) == [blue, "1_rank1_z_3.0-8.0"]
     shutil.rmtree("cache")
-    assert clips(mstan, "green", "red", "--pad", 1) == ["2_rank1_z_3.0-8.0"]
-    assert clips(mstan, "green") == [] and mstan.err == ""
-    assert clips(mstan, "grey", "--pad", 20) == ["1_rank1_z_0.0-14.0"]
+    assert clips(mstan, "green", "red", "--pad", 1) == [blue, red := "2_rank1_z_3.0-8.0"]
+    assert clips(mstan, "green") == [blue, red] and mstan.err == ""
+    assert clips(mstan, "grey", "--pad", 20) == [blue, "1_rank1_z_0.0-14.0", red]
     assert "is a file" in mstan.fails("locate", "v", "red", *MODEL, "--clips", "v/z.mp4")
 
 
@@ -183,9 +185,9 @@ def test_clips_delete_nothing_of_the_users_nor_of_other_videos(mstan):
     Path("c/query2_rank1_b_10.0-12.0s.mp4").write_text("edited")
     os.remove("v/gone.mp4")
     before = sorted(path.read_bytes() for path in Path("c").iterdir())
-    clips(mstan, "red")
-    assert sorted(path.read_bytes() for path in Path("c").iterdir()) == before
-    assert len(kept("c")) == 3 and all(name in mstan.err for name in kept("c"))
+    clips(mstan, "red", "green", "blue")
+    assert not Counter(before) - Counter(path.read_bytes() for path in Path("c").iterdir())
+    assert len(kept("c")) == 2 and all(name in mstan.err for name in kept("c"))
     assert Path("c/query1_rank1_b_2.0-4.0s.mp4").exists() and Path("c/favourite.mp4").exists()
     os.rename("c", "v/c")
     assert {video.path.name for video in library("v").videos} == {"b.mp4", "favourite.mp4"}

@@ -2,7 +2,6 @@
 
 import io
 import uuid
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
@@ -10,7 +9,7 @@ from fastapi.responses import FileResponse, Response
 from PIL import Image
 from starlette.background import BackgroundTask
 
-from ...search.export.formats import TIMELINES, as_bytes
+from ...search.export.formats import as_bytes
 from ...search.hits import Hit
 from ...video.decoding import thumbnails
 from ...video.discovery import clip_name
@@ -75,9 +74,9 @@ def export(request: schemas.Export, service: Serving) -> Response:
     hits, videos, name = [], service.videos, f"moments.{request.format}"
     for hit in request.hits:
         video = videos.get(hit.video) or service.video(hit.video)
-        # An upload's path means nothing to its sender, but a timeline is made from the file itself.
-        by_name = service.uploads.holds(video) and Path(name).suffix not in TIMELINES
-        path, window = Path(video.name) if by_name else video.path, service.window(video, hit.start, hit.end)
-        hits.append(Hit(path, *window, hit.score, hit.kind, printable(hit.text), printable(request.query)))
+        window = service.window(video, hit.start, hit.end)
+        hits.append(Hit(video.path, *window, hit.score, hit.kind, printable(hit.text), printable(request.query)))
+    # An upload's path means nothing to its sender.
+    names = {video.path: video.name for video in videos.values() if service.uploads.holds(video)}
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(as_bytes(hits, name), media_type="application/octet-stream", headers=headers)
+    return Response(as_bytes(hits, name, names), media_type="application/octet-stream", headers=headers)

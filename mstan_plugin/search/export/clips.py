@@ -1,7 +1,7 @@
 """Hits as videos."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from ... import outputs
@@ -17,23 +17,24 @@ def _moment(clip: Path) -> str:
     return clip.name.split("_", 2)[2]
 
 
-def _clear_earlier(clips: Iterable[Path], written: Iterable[Path], searched: set[str]) -> None:
-    """Take away earlier runs' clips, but for those of videos that this one did not search."""
-    moments = {outputs.content_hash(clip): _moment(clip) for clip in written}
+def _clear_earlier(clips: Iterable[Path], written: Collection[Path], searched: set[str], queries: set[str]) -> None:
+    """Take away the clips that a search has outdated: its own earlier answers, and the moments that it cut again."""
+    by_content = {outputs.content_hash(clip): _moment(clip) for clip in written}
+    moments = {(video, _moment(clip)) for clip in written for video in ("", outputs.origin_of(clip).video)}
     for clip in clips:
-        source, again = outputs.source_of(clip), moments.get(outputs.content_hash(clip))
-        if again and (source or again == _moment(clip)):  # the same bytes under another rank, or a video's new name
+        (video, query), again = outputs.origin_of(clip), by_content.get(outputs.content_hash(clip))
+        if again and (video or again == _moment(clip)):  # the same bytes under another rank, or a video's new name
             clip.unlink()
-        elif not source or source in searched:
+        elif (video, _moment(clip)) in moments or (query in queries and video in searched):
             outputs.discard(clip)
-        elif not os.path.exists(source):
+        elif query in queries and not os.path.exists(video):
             outputs.keep(clip, "its video is gone")
 
 
 def save_clips(
     hits: Sequence[Hit], folder: PathLike, videos: Sequence[PathLike], queries: Sequence[str]
 ) -> list[InputError]:
-    """Cut out every hit in place of the earlier clips of `videos`, and return the errors.
+    """Cut out every hit in place of the same queries' earlier clips of `videos`, and return the errors.
 
     A clip's name counts its query's place among `queries`.
     """
@@ -48,7 +49,7 @@ def save_clips(
         while os.path.realpath(path) in inputs:  # a clip of an earlier search, in the folder that was searched
             path = path.with_stem(f"{path.stem}+")
         try:
-            with outputs.writing(path, hit.path) as scratch:
+            with outputs.writing(path, outputs.Origin(os.path.realpath(hit.path), hit.query)) as scratch:
                 cut(hit.path, hit.start, hit.end, scratch)
             written[moment] = path
         except InputError as error:
@@ -61,5 +62,5 @@ def save_clips(
         if CLIP_NAME.fullmatch(path.name) and path.name.casefold() not in names
         if path.is_file() and os.path.realpath(path) not in inputs
     ]
-    _clear_earlier(earlier, written.values(), searched)
+    _clear_earlier(earlier, written.values(), searched, set(filter(None, queries)))
     return errors

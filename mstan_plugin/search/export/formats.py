@@ -19,13 +19,13 @@ def checked_ending(path: PathLike) -> str:
     return ending
 
 
-def as_bytes(hits: Sequence[Hit], path: PathLike) -> bytes:
+def as_bytes(hits: Sequence[Hit], path: PathLike, names: tables.Names | None = None) -> bytes:
     if (ending := checked_ending(path)) in TIMELINES:
         from .timelines import as_timeline  # which imports OpenTimelineIO
 
         text = as_timeline(hits, Path(path))
     else:
-        text = _TABLES[ending](hits)
+        text = _TABLES[ending](hits, names or {})
     return text.encode("utf-8", "surrogateescape")
 
 

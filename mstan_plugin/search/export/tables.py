@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +17,22 @@ from ..index.folder import LibraryVideo
 COLUMNS = ("query", "rank", "path", "start", "end", "score", "kind")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
+Names = Mapping[Path, str]  # to write in place of some videos' paths
 
-def _records(hits: Sequence[Hit]) -> list[dict[str, Any]]:
+
+def _records(hits: Sequence[Hit], names: Names) -> list[dict[str, Any]]:
     """A video's rows have its fingerprint too, so that as labels they stay with its footage."""
     paths = {hit.path for hit in hits}
     extra = {path: {"fingerprint": str(Fingerprint.of(Path(path)))} for path in paths if is_video(Path(path))}
+    rows = ((hit, (hit.query, rank, names.get(hit.path, str(hit.path)))) for rank, hit in ranked(hits))
     return [
-        dict(zip(COLUMNS, (hit.query, rank, str(hit.path), hit.start, hit.end, hit.score, hit.kind), strict=True))
-        | extra.get(hit.path, {})
-        for rank, hit in ranked(hits)
+        dict(zip(COLUMNS, (*first, hit.start, hit.end, hit.score, hit.kind), strict=True)) | extra.get(hit.path, {})
+        for hit, first in rows
     ]
 
 
-def as_csv(hits: Sequence[Hit]) -> str:
-    text, records = io.StringIO(), _records(hits)
+def as_csv(hits: Sequence[Hit], names: Names) -> str:
+    text, records = io.StringIO(), _records(hits, names)
     writer = csv.DictWriter(text, list(max(records, key=len, default=COLUMNS)))
     writer.writeheader()
     for record in records:
@@ -43,16 +45,16 @@ def as_csv(hits: Sequence[Hit]) -> str:
     return "\ufeff" + text.getvalue()  # without the mark, Excel takes UTF-8 for a Windows code page
 
 
-def as_jsonl(hits: Sequence[Hit]) -> str:
-    return "".join(json.dumps(record) + "\n" for record in _records(hits))
+def as_jsonl(hits: Sequence[Hit], names: Names) -> str:
+    return "".join(json.dumps(record) + "\n" for record in _records(hits, names))
 
 
-def as_srt(hits: Sequence[Hit]) -> str:
+def as_srt(hits: Sequence[Hit], names: Names) -> str:
     import pysubs2
 
     subtitles, several = pysubs2.SSAFile(), len({hit.path for hit in hits}) > 1
     for hit in sorted(hits, key=lambda hit: (hit.path, hit.start)):
-        lines = [hit.text or hit.query, *([str(hit.path)] if several else [])]
+        lines = [hit.text or hit.query, *([names.get(hit.path, str(hit.path))] if several else [])]
         # Each stays one line, and a slash keeps `C:\new` from being read as a line break.
         text = "\n".join(" ".join(line.replace("\\", "/").split()) for line in lines)
         subtitles.append(pysubs2.SSAEvent(round(hit.start * 1000), round(hit.end * 1000), text))
