@@ -1,6 +1,5 @@
 """From a file of labels in any format to queries: checked, numbered, and clipped to their videos."""
 
-import contextlib
 import dataclasses
 import re
 import sys
@@ -10,12 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import InputError, some
-from ..features.sets import FeatureSet
 from ..files import PathLike
 from ..structures.query import Query, Span, checked_text
-from ..video.discovery import VideoFolder
 from ..video.fingerprints import Fingerprint
-from ..video.names import NameIndex, parse_name, without_ending
+from ..video.names import without_ending
+from .footage import Media, current_names, first_spellings
 from .readers.durations import duration_files, read_durations
 from .readers.label_file import LabelFile
 from .readers.label_studio import original_names
@@ -24,7 +22,6 @@ from .readers.times import TimeParser
 
 # From videos, each with the last second that is labelled in it, to their durations.
 Measure = Callable[[Mapping[str, float]], Mapping[str, float]]
-Media = VideoFolder | FeatureSet
 
 _PICTURE = re.compile(r"picture|.+\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic)", re.IGNORECASE)
 _GONE = "whose video is missing or replaced"
@@ -187,40 +184,12 @@ def _read(file: LabelFile, result: Annotations) -> _Labels:
     return labels
 
 
-def _first_spellings(names: Iterable[str], media: Media) -> dict[str, str]:
-    """One name for a video that labels spell in several ways, or it could be both trained and validated on."""
-    stems = {name: parse_name(name).stem for name in names}
-    counts, spellings = Counter(stems.values()), {}
-    first: dict[str, str] = {}
-    for name in (name for name, stem in stems.items() if counts[stem] > 1):
-        with contextlib.suppress(InputError):  # the checks report it
-            place = str(media[name]) if isinstance(media, VideoFolder) else media[name].place
-            spellings[name] = first.setdefault(place, name)
-    return spellings
-
-
 def _with_their_videos(labels: _Labels, media: Media, result: Annotations) -> Iterator[Query]:
     """The queries whose footage is there, each under the name that it has now."""
-    keys = dict.fromkeys((query.vid, labels.fingerprints.get(query.qid)) for query in labels.queries)
-    originals = original_names(labels.uploads, media.names()) if labels.uploads else {}
-    names = {(vid, footage): media.current_name(originals.get(vid, vid), footage) for vid, footage in keys}
-    known = NameIndex((key, key[0]) for key in keys if key[1])
-    in_place = {footage for (vid, footage), name in names.items() if footage and name == vid}
-    for (vid, footage), name in names.items():
-        if footage:  # a row that was copied and given another video still has the first one's fingerprint
-            in_doubt = name != vid and footage in in_place
-        else:  # a row that was added goes with the others of its video
-            theirs = {names[key] for key in known.find(vid) if names[key] != key[0]}
-            in_doubt = bool(theirs)
-            if len(theirs) == 1:
-                names[vid, None] = theirs.pop()
-        if in_doubt and vid in media:
-            raise InputError(
-                f"{result.path}: {vid} is not the footage of its fingerprint, and its labels could mean either. "
-                "Give each of them its video's present name, and empty its fingerprint."
-            )
+    videos = dict.fromkeys((query.vid, labels.fingerprints.get(query.qid)) for query in labels.queries)
+    names = current_names(videos, labels.uploads, media, result.path)
     result.renamed = {vid: name for (vid, footage), name in names.items() if footage and name and name != vid}
-    spellings = _first_spellings(filter(None, names.values()), media)
+    spellings = first_spellings(filter(None, names.values()), media)
     for query in labels.queries:
         if name := names[query.vid, labels.fingerprints.get(query.qid)]:
             name = spellings.get(name, name)

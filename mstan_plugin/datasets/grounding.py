@@ -23,7 +23,8 @@ from ..structures.sample import Sample
 from ..video.decoding import Video
 from ..video.discovery import VideoFolder
 from . import papers
-from .annotations import Media, read_annotations
+from .annotations import read_annotations
+from .footage import Media
 from .wrappers import annotation_splits, leaf_datasets
 
 _CACHE_BYTES = 1 << 30
