@@ -133,6 +133,8 @@ def whether(library: Library, clips: Sequence[Clip], split: str) -> None:
     )
     show(f"Of {len(captions)} captions", found=percent(found), **{"in their own clip": percent(own)})
     show(f"Of {len(nouns)} nouns", found=percent(library.search_many(nouns, 1)))
+    common = THINGS["common"].split(", ")
+    show(f"Of {len(common)} common things", found=percent(library.search_many(common, 1)))
     words(library, clips, absent)
 
 

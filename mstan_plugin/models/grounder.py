@@ -163,12 +163,12 @@ class Grounder(BaseModel):
     @property
     def tells_absence(self) -> bool:
         """Whether a low score means that a thing is not there. The papers' models learn only from what is."""
-        return self.threshold(1) > 0
+        return self.zero_shot.calibration.look_alike is not None if self.zero_shot else self.supports_index
 
-    def threshold(self, scenes: float) -> float:
-        """The score from which a moment counts as found, where so many different scenes are searched."""
+    def threshold(self, log_odds: np.ndarray, scenes: np.ndarray) -> float:
+        """The score from which a moment counts as found. See `Calibration.threshold`."""
         if self.zero_shot:
-            return self.zero_shot.calibration.threshold(scenes)
+            return self.zero_shot.calibration.threshold(log_odds, scenes)
         return EVEN_ODDS if self.supports_index else 0.0
 
     def forward(self, inputs: list, data_samples: list[Sample], mode: str = "tensor") -> Any:

@@ -6,6 +6,7 @@ Where the presence rises and falls clearly, it has the last word on a moment's e
 
 import dataclasses
 import heapq
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,11 +16,14 @@ from .calibration import SAME_SHOT, Calibration
 
 # In log-odds of presence, times the encoder's `noise`.
 _CONTRAST = 2.5  # clips this far below a moment's best are background
-_PROMINENCE = 1.0  # by which a moment that touches another must rise again
+_PROMINENCE = 1.25  # by which a moment that touches another must rise again
 
 _GAP_SECONDS = 2.0  # anything shorter does not part two occurrences
 _SCENE_SECONDS = 60.0  # what is more likely there than not for this long is one occurrence
 _SAME_SCENE = 0.1  # the cosine of two shots, less the video's mean, from which they belong together
+_STILL, _SAME_PICTURE = 0.97, 0.94  # cosines of clips in a row, and of clips some seconds apart
+# How far a clip must rise from the background towards the peak to be part of its occurrence.
+_WEAK_FRAME, _HALFWAY, _OTHER_SCENE = 0.25, 0.5, 0.7
 _BEST_CLIPS, _MISSING_CLIP = 3, 0.6  # and the log-odds that each one fewer costs, since a lone frame often misleads
 _NEGLIGIBLE = 12.0  # of ranking, below the best
 _SIMILAR_SUPPORT = 0.7
@@ -76,12 +80,24 @@ class Evidence:
     def _noise(self) -> float:
         return self.calibration.noise if self.calibration else 1.0
 
-    def _other_shots(self, start: int, stop: int, peak: int, shown: np.ndarray) -> np.ndarray:
-        """Which clips of a proposal are shots of its peak's scene that show nothing, as a cutaway is."""
-        clips = self.clips[start:stop]
-        shots = np.append(0, (clips[1:] * clips[:-1]).sum(1) < SAME_SHOT).cumsum()
+    def _shown(self, span: slice, proposal: slice, peak: int, background: float) -> np.ndarray:
+        """Which clips of a span belong to the occurrence at a peak, which stands so high above the `background`."""
+        clips, places = self.clips[span], np.arange(span.start, span.stop)
+        depths, alike = (self.presence[peak] - self.presence[span]) / self._noise, (clips[1:] * clips[:-1]).sum(1)
+        is_proposed = (proposal.start <= places) & (places < proposal.stop)
         is_related = _unit(clips - self.mean) @ _unit(self.clips[peak] - self.mean) > _SAME_SCENE
-        return is_related & ~np.isin(shots, shots[shown[start:stop]])
+        # A fixed camera has a background of its own: the still picture that comes back once something has passed.
+        is_still = np.maximum(np.append(alike, 0), np.append(0, alike)) >= _STILL
+        empty = np.flatnonzero(is_related & is_still & (depths > _CONTRAST) & (self.presence[span] < 0))
+        passings = (pair for pair in itertools.pairwise(empty) if depths[slice(*pair)].min() < _CONTRAST / 2)
+        if any(clips[before] @ clips[after] >= _SAME_PICTURE for before, after in passings):
+            background = min(background, float(np.median(depths[empty])))
+        heights = 1 - depths / background
+        shown = heights >= np.where(is_proposed | is_related, _HALFWAY, _OTHER_SCENE)
+        # A scene goes on through its cutaways and its weaker frames.
+        shots = np.append(0, alike < SAME_SHOT).cumsum()
+        is_cutaway = ~np.isin(shots, shots[shown])
+        return shown | is_proposed & is_related & (is_cutaway | (heights >= _WEAK_FRAME))
 
     def _whole(self, start: int, stop: int, free: slice) -> tuple[int, int]:
         """The ends of the occurrence that a proposal is of, within the `free` clips."""
@@ -92,9 +108,13 @@ class Evidence:
             begin, end = next(run for run in runs(shown[free], gap) if free.start + run[1] > peak)
             return free.start + begin, free.start + end
 
-        if len(background := presence[presence < presence[peak] - _CONTRAST]) >= gap:
-            shown = presence >= (presence[peak] + np.median(background)) / 2
-            shown[start:stop] |= self._other_shots(start, stop, peak, shown)
+        depths = presence[peak] - presence
+        if len(deep := depths[depths > _CONTRAST]) >= gap:
+            background = float(np.median(deep))
+            shown = depths <= (1 - _HALFWAY) * background
+            shown[start:stop] = True
+            span = slice(*run_at_peak(shown))
+            shown[span] = self._shown(span, slice(start, stop), peak, background)
             return run_at_peak(shown)
         # Nothing is clearly less like the query, so it may be there throughout.
         begin, end = run_at_peak(presence > min(0, presence[peak] - _CONTRAST / 2))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..extraction.text import TextEncoder
 from ..ops.moments import span_sums
-from .calibration import GENERAL_SHARE, GENERAL_TEXTS, calibration_of, wordings
+from .calibration import GENERAL_SHARE, GENERAL_TEXTS, NONSENSE_TEXTS, calibration_of, wordings
 
 _ANCHORS, _SCALES = 32, 3
 _LEAST_SPREAD = 0.001  # of cosines; a still video's noise is not blown up past this
@@ -17,6 +17,7 @@ _FEEDBACK = 0.5
 _NOVELTY_REACHES = (1, 4, 8)  # clips, in powers of two
 # The weights of a span's logit. docs/results.md gives what each is worth.
 _CONTRAST, _NOVELTY, _VIDEO_END, _LENGTH = 0.9, 1.3, 2.0, 2.0
+_CERTAIN, _PEAKS = 4.0, 10  # a t statistic, and how many of a video's are levelled
 
 
 def candidates(clips: int) -> tuple[Tensor, Tensor]:
@@ -57,6 +58,17 @@ def _novelty(clips: Tensor) -> Tensor:
     return distances - distances.mean()
 
 
+def _levelled(logits: Tensor, spans: Tensor) -> Tensor:
+    """Lower each certain peak, with the spans that touch it. It stays as sharp, but cannot drown the others."""
+    left, peaks = logits, torch.zeros_like(logits)
+    for _ in range(_PEAKS):
+        peak, best = left.max(1, keepdim=True)
+        peaks = peaks.where(left == -torch.inf, peak)
+        left = left.masked_fill((spans[:, 0] < spans[best, 1]) & (spans[best, 0] < spans[:, 1]), -torch.inf)
+    ratios = (peaks / _CERTAIN).clamp(min=1)
+    return logits - _CERTAIN * (ratios - 1 - ratios.log() / 2)
+
+
 def _usual_seconds(duration: float) -> float:
     """Moments are longer in longer videos, up to a point."""
     return 7 * math.sqrt(min(duration, 150) / 30)
@@ -68,12 +80,17 @@ class ZeroShot(nn.Module):
     def __init__(self, text_encoder: TextEncoder) -> None:
         super().__init__()
         self.text_encoder, self.calibration = text_encoder, calibration_of(text_encoder.name, text_encoder.has_images)
-        general = F.normalize(text_encoder(GENERAL_TEXTS).float(), dim=1).mean(0)
-        self.general, self.width = nn.Buffer(general.cpu(), persistent=False), len(general)
+        vectors = F.normalize(text_encoder(GENERAL_TEXTS + NONSENSE_TEXTS).float().cpu(), dim=1)
+        self.general = nn.Buffer(vectors[: len(GENERAL_TEXTS)].mean(0), persistent=False)
+        self.nonsense = nn.Buffer(vectors[len(GENERAL_TEXTS) :].mean(0), persistent=False)
+        self.width = len(self.general)
 
     def _encoded(self, vectors: Tensor, directions: Tensor) -> dict[str, Tensor]:
-        slope, even, *_ = self.calibration
-        return {"zero_shot": vectors, "presence": slope * F.pad(directions, (0, 1), value=-even)}
+        fit = self.calibration
+        distance = (vectors - self.general).norm(dim=1, keepdim=True)
+        senselessness = (vectors * (self.nonsense - self.general)).sum(1, keepdim=True).relu()
+        bias = -fit.slope * fit.even - fit.specific * distance - fit.nonsense * senselessness
+        return {"zero_shot": vectors, "presence": torch.cat([fit.slope * directions, bias], 1)}
 
     def encode_texts(self, texts: Sequence[str], device: torch.device) -> dict[str, Tensor]:
         """For `Texts.branches`: the vectors to rank by, and the weights and bias that give the presence."""
@@ -109,4 +126,5 @@ class ZeroShot(nn.Module):
         t = excess / noise.sqrt() * min(clip_seconds, 1) ** 0.5  # frames within a second say the same
         unusual = (spans.diff()[:, 0].clamp(min=1) * clip_seconds / 8).log()
         # Strong evidence grows as a likelihood does, and the prior's heavy tails give way to it.
-        return t.where(t < 4, t.square() / 8 + 2) - 2.5 * (unusual / 0.6).square().log1p()
+        evidence = t.where(t < _CERTAIN, (t.square() / _CERTAIN + _CERTAIN) / 2)
+        return _levelled(evidence - 2.5 * (unusual / 0.6).square().log1p(), spans)

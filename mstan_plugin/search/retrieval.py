@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from ..errors import InputError, InputWarning
 from ..extraction.text import TextEncoder
@@ -20,7 +21,7 @@ from ..structures.query import Query
 from .hits import Hit, Hits, distinct
 from .index.folder import FolderIndex, IndexedVideo, RowEmbedder
 from .query import Picture, name_of, read_picture, row_of
-from .shortlist import Search, count_scenes, first_copies, run_searches, score, score_bounds
+from .shortlist import Search, first_copies, run_searches, sample_scenes, score, score_bounds
 
 _CLOSEST = 3
 _SLOW_SECONDS = 3600  # of video, for a model that the index cannot help
@@ -33,19 +34,26 @@ class Question(NamedTuple):
     model: Grounder
     embedder: RowEmbedder | None
 
+    def _steps(self, query: int) -> Tensor:
+        """The embeddings of what a query asks to see."""
+        steps = self.encoded.rows_of(query)[: len(self.encoded.compounds[query].steps)]
+        return self.model.embed_queries(self.encoded.texts[list(steps)]).detach().float().cpu()
+
     def bounds(self, query: int, videos: Sequence[IndexedVideo]) -> np.ndarray | None:
         """For each video, a score that none of a query's moments can pass."""
         if self.embedder is None:
             return None
-        steps = self.encoded.rows_of(query)[: len(self.encoded.compounds[query].steps)]
-        embeddings = self.model.embed_queries(self.encoded.texts[list(steps)]).detach()
-        return np.min([np.ones(len(videos)), *(score_bounds(self.embedder, each, videos) for each in embeddings)], 0)
+        each_step = (score_bounds(self.embedder, step, videos) for step in self._steps(query))
+        return np.min([np.ones(len(videos)), *each_step], 0)
 
-    def threshold(self, videos: Sequence[IndexedVideo]) -> float:
-        """The score from which a moment counts as found. The more there is to search, the better its look-alikes."""
+    def thresholds(self, videos: Sequence[IndexedVideo]) -> list[float]:
+        """For each query, the score from which a moment counts as found in these videos."""
+        queries = range(len(self.encoded.queries))
         if not (self.embedder and self.model.tells_absence):
-            return 0.0
-        return self.model.threshold(count_scenes(self.embedder, videos))
+            return [0.0 for _ in queries]
+        rows, scenes = sample_scenes(self.embedder, videos)
+        lines = ([self.model.threshold(rows @ step, scenes) for step in self._steps(n).numpy()] for n in queries)
+        return [max(own, default=EVEN_ODDS) for own in lines]  # nothing looks like an absence
 
 
 class Retriever:
@@ -108,12 +116,12 @@ class Retriever:
                 stacklevel=1,
             )
         videos, searches = first_copies(videos), {}
-        threshold, found = question.threshold(videos), []
-        for number, (query, compound) in enumerate(zip(encoded.queries, encoded.compounds, strict=True)):
-            found.append(Hits(query.text, threshold if compound.steps else EVEN_ODDS))  # nothing looks like an absence
-            least = found[-1].threshold if min_score is None else min_score
+        thresholds = zip(encoded.queries, question.thresholds(videos), strict=True)
+        found = [Hits(query.text, threshold) for query, threshold in thresholds]
+        for number, hits in enumerate(found):
+            least = hits.threshold if min_score is None else min_score
             bounds = None if exhaustive else question.bounds(number, videos)
-            searches[number] = Search(query.text, top and top + 1, least, bounds)  # one more, to know if there are more
+            searches[number] = Search(hits.query, top and top + 1, least, bounds)  # one more, to know if there are more
         scoring = functools.partial(self._score, question)
         run_searches(model, searches, videos, scoring)
         closest = {n: Search(each.name, _CLOSEST, 0.0, each.bounds) for n, each in searches.items() if not each.hits}

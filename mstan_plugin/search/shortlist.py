@@ -46,23 +46,24 @@ def score_bounds(embedder: RowEmbedder, query: torch.Tensor, videos: Sequence[In
     return torch.from_numpy(peaks).sigmoid().numpy()
 
 
-def count_scenes(embedder: RowEmbedder, videos: Sequence[IndexedVideo]) -> float:
-    """About how many different shots they hold, from an even sample of their rows. A fixed camera has one or two."""
+def sample_scenes(embedder: RowEmbedder, videos: Sequence[IndexedVideo]) -> tuple[np.ndarray, np.ndarray]:
+    """An even sample of rows' embeddings (N, D), and about how many different shots (N,) each stands for.
+
+    All of a fixed camera's rows together stand for one or two.
+    """
     ends = np.cumsum([0, *(each.footage.rows for each in videos)])
     rows = np.linspace(0, ends[-1], min(ends[-1], _SAMPLED_ROWS), endpoint=False, dtype=int)
     owners = np.searchsorted(ends, rows, "right") - 1
-    sampled, parts = [videos[owner] for owner in owners], []
+    sampled, parts = [videos[owner] for owner in owners], [embedder.signature[:0]]
     for index, places in _by_index(sampled).items():
         parts.append(
             index.sample(embedder, [sampled[place].footage for place in places], (rows - ends[owners])[places])
         )
-    if not parts:
-        return 0.0
-    sample = np.concatenate(parts)[:, :-1]
-    alike = (sample @ sample.T > SAME_SHOT).sum(1).clip(min=1)
+    sample = np.concatenate(parts)
+    alike = (sample[:, :-1] @ sample[:, :-1].T > SAME_SHOT).sum(1).clip(min=1)
     # A row that is like no other stands for the shots that the sample missed.
-    missed = sum(each.footage.duration for each in videos) / len(sample) / _SHOT_SECONDS
-    return float(np.where(alike == 1, max(1, missed), 1 / alike).sum())
+    missed = sum(each.footage.duration for each in videos) / max(len(sample), 1) / _SHOT_SECONDS
+    return sample, np.where(alike == 1, max(1, missed), 1 / alike)
 
 
 def score(model: Grounder, encoded: EncodedQueries, asked: dict[IndexedVideo, list[int]]) -> list[list[VideoScores]]:

@@ -5,38 +5,46 @@ import pytest
 import torch
 
 from mstan_plugin.models import Grounder
-from mstan_plugin.models.calibration import GENERAL_TEXTS, calibration_of, wordings
+from mstan_plugin.models.calibration import GENERAL_TEXTS, NONSENSE_TEXTS, calibration_of, wordings
 from mstan_plugin.structures.query import Query
 from mstan_plugin.structures.sample import Sample
 
 SIGLIP = "siglip2-base-patch16-224"
 ABSENT, PRESENT = -4.0, 3.0
+GENERAL, CAT, NONSENSE, *SCENES = torch.eye(40)
+VECTORS = dict.fromkeys(GENERAL_TEXTS, GENERAL) | dict.fromkeys(NONSENSE_TEXTS, NONSENSE)
+VECTORS |= dict.fromkeys(wordings("cat"), CAT)
 
 
 def model_named(name=SIGLIP):
     def encode(texts, device=None):
-        return torch.eye(3)[[0 if text in GENERAL_TEXTS else 1 for text in texts]]
+        return torch.stack([VECTORS[text] for text in texts])
 
     encode.name, encode.has_images = name, True
     return Grounder.untrained(encode)
 
 
-def rows_of(log_odds):
-    slope, even, *_ = calibration_of(SIGLIP, True)
-    cosines = torch.as_tensor(log_odds, dtype=torch.float32) / slope + even
-    return torch.stack([0 * cosines, cosines, (1 - cosines**2).sqrt()], 1)
+def threshold(model, scenes, *best):
+    """Among scenes that are clearly something else, but for a few with these log-odds."""
+    return model.threshold(np.r_[best, np.full(scenes - len(best), -9.0)], np.ones(scenes))
 
 
-def moments(log_odds, top=99):
+def rows_of(log_odds, looks=SCENES[0]):
+    fit = calibration_of(SIGLIP, True)
+    cosines = (torch.as_tensor(log_odds, dtype=torch.float32)[:, None] + fit.specific * 2**0.5) / fit.slope + fit.even
+    return cosines * CAT + (1 - cosines**2).sqrt() * torch.nn.functional.normalize(looks, dim=-1)
+
+
+def moments(log_odds, top=99, looks=SCENES[0]):
     sample = Sample("v", len(log_odds), (Query(0, "v", "cat"),))
     model = model_named()
     model.decoder.top = top
-    return model.predict([rows_of(log_odds)], [sample])[0].predictions[0]["pred_relevant_windows"]
+    return model.predict([rows_of(log_odds, looks)], [sample])[0].predictions[0]["pred_relevant_windows"]
 
 
-def found(log_odds):
+def found(log_odds, **looks):
     """Under the default threshold, in time order."""
-    return sorted(window for window in moments(log_odds) if window[2] >= model_named().threshold(1))
+    return sorted(window for window in moments(log_odds, **looks) if window[2] >= threshold(model_named(), 1))
 
 
 def curve(clips, *occurrences, noise=0.3, seed=0):
@@ -87,6 +95,31 @@ def test_one_dark_frame_parts_no_occurrence():
     assert [window[:2] for window in found(curve(100, (20, 40), (41, 70)))] == [[20, 70]]
 
 
+def in_a_reel(log_odds, shake):
+    """The spans that are found in one shot, which lies among others that are far less like the query."""
+    others = torch.stack(SCENES[1:9]).repeat_interleave(12, 0)
+    moves = torch.stack(SCENES[9:]).repeat(2, 1)[: len(log_odds)]
+    looks = torch.cat([others[:48], SCENES[0] + shake * moves, others[48:]])
+    return [[start - 48, end - 48] for start, end, _ in found(np.r_[[-9] * 48, log_odds, [-9] * 48], looks=looks)]
+
+
+def test_a_scene_goes_on_through_its_weaker_frames():
+    assert in_a_reel([4] * 6 + [-4] * 4 + [3] * 3 + [-4] * 3, shake=0.4) == [[0, 16]]
+
+
+def test_a_fixed_cameras_empty_picture_parts_occurrences_among_other_footage():
+    assert in_a_reel(([-2.5] * 5 + [1.5] * 3) * 3 + [-2.5] * 3, shake=0) == [[5, 8], [13, 16], [21, 24]]
+
+
+def test_a_still_scene_that_shows_it_throughout_is_not_parted_at_its_best_frames():
+    assert in_a_reel([5] * 5 + [8] * 3 + [5] * 5 + [8] * 3 + [5] * 3, shake=0) == [[0, 19]]
+
+
+def test_a_slight_rise_between_two_occurrences_is_none():
+    log_odds = [0.7] * 6 + [7.6, 1.0, 2.1, 1.1, 1.0, 7.2, 7.9, 7.1] + [0.7] * 6
+    assert [window[:2] for window in found(log_odds)] == [[6, 7], [11, 14]]
+
+
 def test_the_first_moments_do_not_depend_on_how_many_are_asked_for():
     log_odds = np.random.default_rng(0).normal(0, 1.5, 400).cumsum() / 4
     everything = moments(log_odds)
@@ -103,9 +136,28 @@ def test_no_position_is_favoured():
 
 def test_only_a_measured_encoder_tells_absence_and_more_scenes_need_more():
     known = model_named(f"/models/{SIGLIP}")
-    assert 0.3 < known.threshold(1) < 0.5 < known.threshold(100) < known.threshold(1000) < 0.99
+    assert 0.3 < threshold(known, 1) < 0.5 < threshold(known, 100) < threshold(known, 1000) < 0.99
     unknown = model_named("someone/else")
-    assert unknown.supports_index and not unknown.tells_absence and unknown.threshold(1000) == 0
+    assert unknown.supports_index and not unknown.tells_absence and threshold(unknown, 1000) == 0
+
+
+def test_the_threshold_falls_for_what_many_scenes_show():
+    model, faint = model_named(), 1 / (1 + np.exp(-0.5))
+    rare = threshold(model, 400)
+    assert threshold(model, 400, 0.5) == threshold(model, 400, 0.5, 0.5, 0.5) == rare > faint
+    assert threshold(model, 400, *[0.5] * 60) < 0.5
+    assert threshold(model, 40_000, *[0.5] * 6000) == threshold(model, 400, *[0.5] * 60)
+    assert threshold(model, 400, 8, *[0.5] * 60) == rare  # beside a far better scene, those are look-alikes
+    assert model.threshold(np.empty(0), np.empty(0)) == threshold(model, 1)
+
+
+def test_at_one_similarity_a_general_query_scores_most_and_nonsense_least(monkeypatch):
+    texts = {"there is something": CAT + 2 * GENERAL, "it is detailed": CAT + GENERAL, "qwe rty uio": CAT + NONSENSE}
+    for text, vector in texts.items():
+        monkeypatch.setitem(VECTORS, text, vector)
+    model = model_named()
+    general, specific, nonsense = model.embed_queries(model.encode_texts([Query(0, "", t) for t in texts]))[:, -1]
+    assert general > specific > nonsense + 10
 
 
 def test_an_article_makes_no_difference_to_the_name_of_a_thing():
