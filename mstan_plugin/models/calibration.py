@@ -75,8 +75,8 @@ class Calibration(NamedTuple):
 PICTURES = Calibration(25.0, 0.8, (0.0, 0.0), noise=0.4, certain=0.0)
 _MEASURED = {
     "siglip2-base-patch16-224": Calibration(88.0, 0.043, (-2.4, 0.72), certain=-0.5, specific=3.0, nonsense=200.0),
-    "clip-vit-base-patch32": Calibration(96.0, 0.095, (-2.8, 0.96), noise=4.0, certain=6.0, specific=6.0),
-    "xclip-base-patch32": Calibration(73.0, 0.055, (-1.8, 0.71), noise=4.0, certain=6.0, specific=6.0),
+    "clip-vit-base-patch32": Calibration(96.0, 0.095, (-2.9, 0.96), 4.0, 6.0, specific=6.0, nonsense=70.0),
+    "xclip-base-patch32": Calibration(73.0, 0.055, (-2.0, 0.71), 4.0, 6.0, specific=6.0, nonsense=70.0),
 }
 # These only spread scores between 0 and 1.
 _IMAGE_TEXT, _SENTENCES = Calibration(40.0, 0.1), Calibration(8.0, 0.3, noise=3.0)
