@@ -5,7 +5,7 @@ from typing import Any
 
 from .errors import InputError, InputWarning
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _MODULES = {
     "GroundingInferencer": "apis.inferencer",
