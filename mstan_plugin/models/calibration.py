@@ -25,6 +25,7 @@ _NONSENSE = (
     "sdkfj, qzx wvk, lkjlkj, hgfhgf ytr, blargle, zorp meep, oiuoiu, xxxxxx, dfgh 4rty, mlem fnord, grbl, wqe asd zxc"
 )
 NONSENSE_TEXTS = _NONSENSE.split(", ")
+REFERENCE_TEXTS = GENERAL_TEXTS + NONSENSE_TEXTS  # asked for together, as the cache keeps no small batch
 SAME_SHOT = 0.78  # the cosine of two rows
 _LEAST_LOG_ODDS = -0.5  # to count as found, however little is searched
 _WEAKER_THAN_THE_BEST = 2.5  # log-odds, past which a scene is no further case of a common thing

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..extraction.text import TextEncoder
 from ..ops.moments import span_sums
-from .calibration import GENERAL_SHARE, GENERAL_TEXTS, NONSENSE_TEXTS, calibration_of, wordings
+from .calibration import GENERAL_SHARE, GENERAL_TEXTS, REFERENCE_TEXTS, calibration_of, wordings
 
 _ANCHORS, _SCALES = 32, 3
 _LEAST_SPREAD = 0.001  # of cosines; a still video's noise is not blown up past this
@@ -80,7 +80,7 @@ class ZeroShot(nn.Module):
     def __init__(self, text_encoder: TextEncoder) -> None:
         super().__init__()
         self.text_encoder, self.calibration = text_encoder, calibration_of(text_encoder.name, text_encoder.has_images)
-        vectors = F.normalize(text_encoder(GENERAL_TEXTS + NONSENSE_TEXTS).float().cpu(), dim=1)
+        vectors = F.normalize(text_encoder(REFERENCE_TEXTS).float().cpu(), dim=1)
         self.general = nn.Buffer(vectors[: len(GENERAL_TEXTS)].mean(0), persistent=False)
         self.nonsense = nn.Buffer(vectors[len(GENERAL_TEXTS) :].mean(0), persistent=False)
         self.width = len(self.general)

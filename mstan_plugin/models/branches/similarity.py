@@ -13,7 +13,7 @@ from ...ops.devices import send
 from ...ops.moments import span_sums
 from ...registry import MODELS
 from ...structures.maps import Embeddings, Presence, Scores
-from ..calibration import GENERAL_TEXTS
+from ..calibration import REFERENCE_TEXTS
 from .base import Branch, Streams
 
 
@@ -71,7 +71,7 @@ class SimilarityBranch(Branch):
         self.width, self.reach = width, 2**layers - 1
         self.pretrained = TextEncoder(text_model) if text_model else None
         if self.pretrained:
-            found = self.pretrained(GENERAL_TEXTS).shape[1]  # which the untrained part needs anyway, from the cache
+            found = self.pretrained(REFERENCE_TEXTS).shape[1]  # which the untrained part needs anyway, from the cache
             if found != width:
                 raise InputError(
                     f"{text_model}: its vectors are {found} wide, but the features are {width}. "
