@@ -24,11 +24,11 @@ def _records(hits: Sequence[Hit], names: Names) -> list[dict[str, Any]]:
     """A video's rows have its fingerprint too, so that as labels they stay with its footage."""
     paths = {hit.path for hit in hits}
     extra = {path: {"fingerprint": str(Fingerprint.of(Path(path)))} for path in paths if is_video(Path(path))}
-    rows = ((hit, (hit.query, rank, names.get(hit.path, str(hit.path)))) for rank, hit in ranked(hits))
-    return [
-        dict(zip(COLUMNS, (*first, hit.start, hit.end, hit.score, hit.kind), strict=True)) | extra.get(hit.path, {})
-        for hit, first in rows
-    ]
+    records = []
+    for rank, hit in ranked(hits):
+        values = hit.query, rank, names.get(hit.path, str(hit.path)), hit.start, hit.end, hit.score, hit.kind
+        records.append(dict(zip(COLUMNS, values, strict=True)) | extra.get(hit.path, {}))
+    return records
 
 
 def as_csv(hits: Sequence[Hit], names: Names) -> str:
